@@ -1,0 +1,38 @@
+"""Compile, simulate and generate HDL for programmable analog neural computers.
+
+Units are volts and seconds throughout, and weights are indexed `(to, from)`.
+"""
+
+from typing import TYPE_CHECKING
+
+from neurotile._lazy import lazy_exports
+from neurotile.errors import NeurotileError, NeurotileWarning
+
+if TYPE_CHECKING:
+    from neurotile.compiler import compile
+    from neurotile.machine import Configuration, Machine
+    from neurotile.network import Network
+    from neurotile.sim import Device, Simulator, Trace, settle, simulate, simulate_batch
+
+__all__ = [
+    "Configuration",
+    "Device",
+    "Machine",
+    "Network",
+    "NeurotileError",
+    "NeurotileWarning",
+    "Simulator",
+    "Trace",
+    "compile",
+    "settle",
+    "simulate",
+    "simulate_batch",
+]
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    compiler=["compile"],
+    machine=["Configuration", "Machine"],
+    network=["Network"],
+    sim=["Device", "Simulator", "Trace", "settle", "simulate", "simulate_batch"],
+)

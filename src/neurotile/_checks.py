@@ -1,0 +1,55 @@
+"""Argument checks, worded the same way everywhere."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+
+from neurotile.errors import ParameterError
+
+
+def whole(name: str, value: object, low: int = 0, high: int | None = None) -> int:
+    """Return `value` as an int, or refuse it unless it lies in `low`..`high`."""
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        number = int(value)
+        if number >= low and (high is None or number <= high):
+            return number
+    span = f"of at least {low}" if high is None else f"from {low} to {high}"
+    raise ParameterError(f"{name} must be a whole number {span}, not {value!r}")
+
+
+def finite(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a float, or refuse it unless it is finite and in `low`..`high`."""
+    if _is_finite(value) and low <= (number := float(value)) <= high:  # type: ignore[arg-type]
+        return number
+    if high < math.inf:
+        span = f" from {low:g} to {high:g}"
+    else:
+        span = f" of at least {low:g}" if low > -math.inf else ""
+    raise ParameterError(f"{name} must be a finite number{span}, not {value!r}")
+
+
+def positive(name: str, value: object) -> float:
+    """Return `value` as a float, or refuse it unless it is finite and above zero."""
+    if _is_finite(value) and (number := float(value)) > 0:  # type: ignore[arg-type]
+        return number
+    raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
+
+
+def choices(name: object, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: the likely one, or else those that exist."""
+    names = list(known)
+    if close := difflib.get_close_matches(str(name), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    if not names:
+        return "there are none"
+    return "choose from " + ", ".join(map(repr, names[:12])) + (", ..." if names[12:] else "")
+
+
+def _is_finite(value: object) -> bool:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        return False
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False

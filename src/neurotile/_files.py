@@ -1,0 +1,46 @@
+"""Reading files with clear errors, and writing them all at once or not at all."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neurotile.errors import FileError
+
+StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath) -> bytes:
+    """The whole content of a file."""
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise FileError(f"{path}: cannot read it: {error.strerror}; check the path") from None
+
+
+@contextmanager
+def atomic(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or a device such as /dev/stdout must be written to, never replaced.
+            with Path(path).open("wb") as stream, tempfile.TemporaryDirectory() as folder:
+                yield (scratch := Path(folder) / Path(path).name)
+                stream.write(scratch.read_bytes())
+            return
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+        try:
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        reason = error.strerror or error
+        raise FileError(f"{path}: cannot write it: {reason}; choose another path") from None

@@ -1,0 +1,71 @@
+"""The configuration: the bits in a machine's shift registers."""
+
+from dataclasses import dataclass, field
+
+from neurotile._files import StrPath
+from neurotile.errors import ParameterError
+from neurotile.machine import ntc
+from neurotile.machine.description import Machine
+from neurotile.machine.settings import Settings, check_length
+from neurotile.machine.symbols import Symbols
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Configuration:
+    """A bitstream, the machine that it is for, and the names that go with it.
+
+    It is immutable. To change a switch or a weight, edit `settings()` and pass the result to
+    `with_settings`.
+    """
+
+    machine: Machine
+    bits: bytes
+    symbols: Symbols = field(default_factory=Symbols)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bits", bytes(self.bits))
+        check_length(self.machine, self.bits)
+        self.symbols.check(self.machine)
+
+    def settings(self) -> Settings:
+        """The bits decoded into fresh arrays."""
+        return Settings.from_bits(self.machine, self.bits)
+
+    def with_settings(self, settings: Settings) -> "Configuration":
+        """A configuration with the same names and other bits."""
+        return Configuration(self.machine, settings.to_bits(), self.symbols)
+
+    def save(self, path: StrPath) -> None:
+        """Write a `.ntc` file."""
+        ntc.write(path, self.machine, self.bits, self.symbols)
+
+    @staticmethod
+    def load(path: StrPath) -> "Configuration":
+        """Read a `.ntc` file."""
+        return Configuration(*ntc.read(path))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Configuration):
+            return NotImplemented
+        return (self.machine, self.bits, self.symbols) == (other.machine, other.bits, other.symbols)
+
+    def __hash__(self) -> int:
+        return hash((self.machine, self.bits))
+
+    def __repr__(self) -> str:
+        symbols = self.symbols
+        sizes = {name: len(neurons) for name, neurons in symbols.populations.items()}
+        return (
+            f"<Configuration of {self.machine!r}: {8 * len(self.bits):,} bits, "
+            f"inputs {symbols.inputs}, populations {sizes}>"
+        )
+
+
+def require_configuration(value: object) -> Configuration:
+    """Return `value`, or refuse what is not a configuration, such as an uncompiled network."""
+    if not isinstance(value, Configuration):
+        raise ParameterError(
+            f"expected a Configuration, not a {type(value).__name__}; "
+            "get one from neurotile.compile(network) or Configuration.load(path)"
+        )
+    return value

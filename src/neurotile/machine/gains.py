@@ -1,0 +1,88 @@
+"""Gain codes: how a synapse's stored bits select its gain."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import finite, positive
+from neurotile.errors import ParameterError
+
+MAX_BITS = 12
+
+
+@dataclass(frozen=True)
+class GainCode:
+    """The gain magnitude of every code. The sign is a separate bit.
+
+    Each low bit of a code switches one of `mirrors` into a sum, and the high bits pick one of
+    `ranges` to multiply it. Without mirrors, `ranges` is a plain table.
+    """
+
+    mirrors: tuple[float, ...]
+    ranges: tuple[float, ...] = (1.0,)
+
+    def __post_init__(self) -> None:
+        mirrors = tuple(positive("a mirror's gain", gain) for gain in self.mirrors)
+        ranges = tuple(finite("a gain", gain, low=0) for gain in self.ranges)
+        object.__setattr__(self, "mirrors", mirrors)
+        object.__setattr__(self, "ranges", ranges)
+        if len(ranges).bit_count() != 1:
+            raise ParameterError(f"a gain code needs 1, 2, 4, 8, ... ranges, not {len(ranges)}")
+        if not 1 <= self.bits <= MAX_BITS:
+            raise ParameterError(f"a gain code must have 1 to {MAX_BITS} bits, not {self.bits}")
+        if self.table[0] != 0 or self.largest == 0:
+            raise ParameterError("a gain table must start with 0 and hold a gain above 0")
+
+    @classmethod
+    def exponent(cls) -> Self:
+        """A 3-bit linear gain times one of four constants: the default."""
+        return cls((1, 2, 4), (1 / 32, 1 / 8, 1 / 2, 10 / 7))
+
+    @classmethod
+    def sum(cls) -> Self:
+        """Five gains, one switched by each bit: the scheme of the chip that was built."""
+        return cls((1 / 32, 7 / 32, 3 / 4, 2, 7))
+
+    @classmethod
+    def from_table(cls, gains: Iterable[float]) -> Self:
+        """Any magnitudes, in code order. Zero is put first if absent, and fills spare codes."""
+        table = list(gains)
+        if not table or table[0] != 0:
+            table.insert(0, 0.0)
+        spare = (1 << (len(table) - 1).bit_length()) - len(table)
+        return cls((), (*table, *[0.0] * spare))
+
+    @property
+    def bits(self) -> int:
+        """Bits of magnitude."""
+        return len(self.mirrors) + len(self.ranges).bit_length() - 1
+
+    @cached_property
+    def table(self) -> NDArray[np.float64]:
+        """The magnitude of each code."""
+        sums = np.zeros(1) if self.mirrors else np.ones(1)
+        for mirror in self.mirrors:
+            sums = np.concatenate([sums, sums + mirror])
+        table = np.outer(self.ranges, sums).ravel()
+        table.flags.writeable = False
+        return table
+
+    @property
+    def largest(self) -> float:
+        """The largest gain of one synapse."""
+        return float(self.table.max())
+
+    def decode(self, words: ArrayLike) -> NDArray[np.float64]:
+        """Signed gains of synapse words: the magnitude code, with the sign bit above it."""
+        return np.concatenate([self.table, 0.0 - self.table])[np.asarray(words)]
+
+    def encode(self, gains: ArrayLike) -> NDArray[np.uint16]:
+        """The words nearest to signed gains. A tie goes to the smaller magnitude."""
+        gains = np.asarray(gains, dtype=np.float64)
+        levels, codes = np.unique(self.table, return_index=True)
+        code = codes[np.searchsorted((levels[1:] + levels[:-1]) / 2, np.abs(gains))]
+        return np.asarray(code | ((gains < 0) & (code > 0)) << self.bits, dtype=np.uint16)

@@ -1,0 +1,67 @@
+"""The `.ntc` file. docs/formats.md describes its layout."""
+
+import hashlib
+import json
+import struct
+import zlib
+
+from neurotile._files import StrPath, atomic, read_bytes
+from neurotile.errors import FileError
+from neurotile.machine.description import Machine
+from neurotile.machine.registers import layout_of
+from neurotile.machine.settings import check_length
+from neurotile.machine.symbols import Symbols
+
+MAGIC = b"\x89NTC\r\n\x1a\n"  # as in PNG, a transfer in text mode alters it
+VERSION = 1
+_PREFIX = struct.Struct("<8sII")  # magic, version, bytes of header
+_DIGEST = hashlib.sha256().digest_size
+
+
+def write(path: StrPath, machine: Machine, bits: bytes, symbols: Symbols) -> None:
+    """Store the parts of a configuration."""
+    header = {
+        "machine": machine.to_dict(),
+        "inputs": symbols.inputs,
+        "populations": symbols.populations,
+        "pads": sorted(symbols.pads.items()),
+    }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    body = _PREFIX.pack(MAGIC, VERSION, len(text)) + text + zlib.compress(bits)
+    with atomic(path) as scratch:
+        scratch.write_bytes(body + hashlib.sha256(body).digest())
+
+
+def read(path: StrPath) -> tuple[Machine, bytes, Symbols]:
+    """Load the parts of a configuration."""
+    data = read_bytes(path)
+    if not data.startswith(MAGIC):
+        raise FileError(
+            f"{path}: not a neurotile configuration (it starts with {data[:8]!r}); "
+            "make one with `neurotile compile`"
+        )
+    remedy = "restore it from a copy, or compile the network again"
+    if len(data) < _PREFIX.size + _DIGEST:
+        raise FileError(f"{path}: damaged: it ends after {len(data)} bytes; {remedy}")
+    _, version, length = _PREFIX.unpack_from(data)
+    body, digest = data[:-_DIGEST], data[-_DIGEST:]
+    intact = hashlib.sha256(body).digest() == digest
+    if version > VERSION:
+        doubt = "" if intact else " (or the file is damaged)"
+        raise FileError(
+            f"{path}: format version {version} is newer than this neurotile reads "
+            f"(version {VERSION}); upgrade neurotile{doubt}"
+        )
+    if not intact:
+        raise FileError(f"{path}: damaged: its checksum does not match its content; {remedy}")
+    try:
+        header = json.loads(body[_PREFIX.size : _PREFIX.size + length])
+        machine = Machine.from_dict(header["machine"])
+        symbols = Symbols(header["inputs"], header["populations"], dict(header["pads"]))
+        symbols.check(machine)
+        most = layout_of(machine).size + 1
+        bits = zlib.decompressobj().decompress(body[_PREFIX.size + length :], most)
+        check_length(machine, bits)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+        raise FileError(f"{path}: malformed: {error}; {remedy}") from None
+    return machine, bits, symbols

@@ -1,0 +1,75 @@
+"""What travels beside the bits: names for probing, and what the host puts on the pads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from neurotile._checks import whole
+from neurotile.errors import ParameterError
+from neurotile.machine.description import MAX_NEURONS, Machine
+from neurotile.machine.fabric import fabric_of
+
+REFERENCE = -1
+"""In `Symbols.pads`: the pad is held at the reference voltage."""
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """The symbol table of a configuration.
+
+    `inputs` gives the size of each input; their elements, in order, are the host's channels.
+    `populations` gives the machine's neuron for each element of each population.
+    `pads` gives the channel, or `REFERENCE`, that the host drives each used pad with.
+    """
+
+    inputs: Mapping[str, int] = field(default_factory=dict)
+    populations: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    pads: Mapping[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in (*self.inputs, *self.populations):
+            if not isinstance(name, str) or not name:
+                raise ParameterError(f"a name must be text, not {name!r}")
+        inputs = {
+            name: whole(f"the size of input {name!r}", size, 1, MAX_NEURONS)
+            for name, size in self.inputs.items()
+        }
+        object.__setattr__(self, "inputs", inputs)
+        populations = {
+            name: tuple(whole("a neuron's number", neuron) for neuron in neurons)
+            for name, neurons in self.populations.items()
+        }
+        object.__setattr__(self, "populations", populations)
+        last = self.channels - 1
+        pads = {
+            whole("a pad's number", pad): whole("a pad's channel", channel, REFERENCE, last)
+            for pad, channel in self.pads.items()
+        }
+        object.__setattr__(self, "pads", pads)
+
+    @property
+    def channels(self) -> int:
+        """How many voltages the host supplies."""
+        return sum(self.inputs.values())
+
+    def check(self, machine: Machine) -> None:
+        """Refuse symbols that point outside a machine."""
+        for name, neurons in self.populations.items():
+            whole(f"each neuron of {name!r}", max(neurons, default=0), 0, machine.neurons - 1)
+        whole("each pad", max(self.pads, default=0), 0, fabric_of(machine).pads - 1)
+
+    def channel_name(self, channel: int) -> str:
+        """A channel as the user knows it, such as `x[1]`."""
+        if channel == REFERENCE:
+            return "the reference"
+        for name, size in self.inputs.items():
+            if channel < size:
+                return f"{name}[{channel}]"
+            channel -= size
+        raise IndexError(channel)
+
+    def neuron_name(self, neuron: int) -> str:
+        """A neuron as the user knows it, such as `h[2]`, or else by its number."""
+        for name, neurons in self.populations.items():
+            if neuron in neurons:
+                return f"{name}[{neurons.index(neuron)}]"
+        return f"neuron {neuron}"

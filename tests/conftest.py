@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """`data("fsdd")` is the path of a public data set; the test is skipped where it is absent."""
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    root = Path(os.environ.get("NEUROTILE_DATA", default))
+
+    def find(name):
+        if not (root / name).exists():
+            pytest.skip(f"the public data set {name!r} is absent; set NEUROTILE_DATA to its parent")
+        return root / name
+
+    return find
