@@ -1,0 +1,181 @@
+"""The network language: inputs, populations of neurons, and the connections between them.
+
+A network knows no machine. Everything is checked where it is set, and cannot change afterwards.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from neurotile._checks import choices, positive, whole
+from neurotile._files import StrPath
+from neurotile.errors import ParameterError
+from neurotile.network._arrays import matrix, per_neuron
+
+MAX_SIZE = 1 << 24  # far past any machine; it stops a slip of the finger from filling the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """`size` voltages that come from outside the machine."""
+
+    name: str
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """`size` neurons. Each is silent up to its threshold, then rises from its floor."""
+
+    name: str
+    size: int
+    threshold: NDArray[np.float64] = field(repr=False)
+    floor: NDArray[np.float64] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """Weights `(to, from)`, behind low-pass filters of `tau` seconds unless that is None."""
+
+    source: Input | Population
+    target: Population
+    weights: sparse.csr_array
+    tau: float | None
+
+    def __repr__(self) -> str:
+        path = "direct" if self.tau is None else f"tau {self.tau:g} s"
+        weights = _count(self.weights.nnz, "weight")
+        return f"<Connection {self.source.name} -> {self.target.name}: {weights}, {path}>"
+
+
+class Network:
+    """A network under construction. Units are volts and seconds."""
+
+    def __init__(self) -> None:
+        self._inputs: dict[str, Input] = {}
+        self._populations: dict[str, Population] = {}
+        self._connections: list[Connection] = []
+
+    @property
+    def inputs(self) -> Mapping[str, Input]:
+        """The inputs by name, in the order of their declaration."""
+        return MappingProxyType(self._inputs)
+
+    @property
+    def populations(self) -> Mapping[str, Population]:
+        """The populations by name, in the order of their declaration."""
+        return MappingProxyType(self._populations)
+
+    @property
+    def connections(self) -> Sequence[Connection]:
+        """The connections, in the order of their declaration."""
+        return tuple(self._connections)
+
+    def input(self, name: str, size: int) -> Input:
+        """Declare `size` voltages that the host or a sensor supplies."""
+        name = self._new_name(name)
+        self._inputs[name] = Input(name, whole(f"the size of {name!r}", size, 1, MAX_SIZE))
+        return self._inputs[name]
+
+    def population(
+        self, name: str, size: int, *, threshold: ArrayLike = 0.0, floor: ArrayLike = 0.0
+    ) -> Population:
+        """Declare `size` neurons.
+
+        `threshold` and `floor` are one voltage, or one for each neuron. A negative threshold is
+        a bias. The floor is the voltage that the output jumps to at the threshold.
+        """
+        name = self._new_name(name)
+        size = whole(f"the size of {name!r}", size, 1, MAX_SIZE)
+        self._populations[name] = Population(
+            name,
+            size,
+            per_neuron(f"the threshold of {name!r}", threshold, size),
+            per_neuron(f"the floor of {name!r}", floor, size, low=0.0),
+        )
+        return self._populations[name]
+
+    def connect(
+        self,
+        source: Input | Population | str,
+        target: Population | str,
+        weights: ArrayLike | sparse.sparray | sparse.spmatrix,
+        *,
+        tau: float | None = None,
+    ) -> Connection:
+        """Feed `source` to `target`, each given by its handle or its name.
+
+        `weights` is a dense or sparse matrix `(to, from)`. With `tau`, the signals first pass
+        through low-pass filters of that time constant. Connections between one pair add up.
+        """
+        start, end = self._find(source), self._find(target)
+        if isinstance(end, Input):
+            raise ParameterError(
+                f"cannot connect {start.name!r} to {end.name!r}, which is an input; "
+                "the source comes first, and the target must be a population"
+            )
+        route = f"from {start.name!r} to {end.name!r}"
+        checked = matrix(f"the weights {route}", weights, (end.size, start.size))
+        if tau is not None:
+            try:
+                tau = positive(f"tau {route}", tau)
+            except ParameterError as error:
+                raise ParameterError(f"{error}; leave it out for a direct connection") from None
+        self._connections.append(Connection(start, end, checked, tau))
+        return self._connections[-1]
+
+    def save(self, path: StrPath) -> None:
+        """Write the network as one TOML file, without loss."""
+        from neurotile.network.file import save
+
+        save(self, path)
+
+    @staticmethod
+    def load(path: StrPath) -> "Network":
+        """Read a network from a TOML file."""
+        from neurotile.network.file import load
+
+        return load(path)
+
+    def __repr__(self) -> str:
+        channels = sum(each.size for each in self._inputs.values())
+        neurons = sum(each.size for each in self._populations.values())
+        weights = sum(each.weights.nnz for each in self._connections)
+        return (
+            f"<Network: {_count(channels, 'input channel')}, {_count(neurons, 'neuron')} in "
+            f"{_count(len(self._populations), 'population')}, {_count(weights, 'weight')}>"
+        )
+
+    def _new_name(self, name: object) -> str:
+        # Identifiers are inert in CSV, HTML and plot labels, so no output has to escape them.
+        if not isinstance(name, str) or not all(part.isidentifier() for part in name.split(".")):
+            raise ParameterError(
+                f"{name!r} cannot be a name; use letters, digits and underscores with no digit "
+                "first, or join such names by dots"
+            )
+        if name in self._inputs or name in self._populations:
+            kind = "an input" if name in self._inputs else "a population"
+            raise ParameterError(f"{name!r} is already the name of {kind}; choose another")
+        return str(name)
+
+    def _find(self, end: object) -> Input | Population:
+        if not isinstance(end, str | Input | Population):
+            raise ParameterError(
+                f"each end of a connection must be an input, a population or a name, not {end!r}"
+            )
+        name = end if isinstance(end, str) else end.name
+        found = self._inputs.get(name) or self._populations.get(name)
+        if not isinstance(end, str) and found is not end:
+            raise ParameterError(f"{name!r} belongs to another network; declare it in this one")
+        if found is None:
+            remedy = choices(name, [*self._inputs, *self._populations])
+            raise ParameterError(f"no input or population is named {name!r}; {remedy}")
+        return found
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
