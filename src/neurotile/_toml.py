@@ -1,0 +1,45 @@
+"""The one reader of TOML files."""
+
+import re
+import tomllib
+from typing import Any
+
+from neurotile._files import StrPath
+from neurotile._text import read_text
+from neurotile.errors import FileError
+
+_SLIPS = (
+    (r"[\u201c\u201d\u2018\u2019]", "use straight quotes"),
+    (r"[\u00a0\u2212\u200b]", "retype its spaces and minus signs, which are typographic ones"),
+    (r"=\s*-?\d+,\d", "write decimals with a point"),
+    (r"[\s=,\[-]\.\d|\d\.(?!\d)", "put a digit on both sides of a decimal point"),
+    (r'"[^"]*\\', "write paths with forward slashes"),
+    (r"=\s*[^\W\d]", "put text in quotes"),
+)
+
+
+def read_toml(path: StrPath) -> dict[str, Any]:
+    """The tables of a TOML file. A syntax error quotes its line, with the likely remedy."""
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        shown, remedy = "", "correct it"
+        if place := re.search(r"at line (\d+)", str(error)):
+            line = text.split("\n")[int(place[1]) - 1].strip()
+            shown = f" in {line[:60]!r}"
+            code = line.partition("#")[0]
+            remedy = next((fix for slip, fix in _SLIPS if re.search(slip, code)), remedy)
+        raise FileError(f"{path}: not valid TOML: {error}{shown}; {remedy}") from None
+
+
+def check_format(path: StrPath, version: object, newest: int) -> None:
+    """Refuse a file whose `format` key is absent (None), malformed or past `newest`."""
+    if version is None:
+        raise FileError(f"{path}: it must start with `format = {newest}`; add that line")
+    if type(version) is not int or version < 1:
+        raise FileError(f"{path}: format must be {newest}, not {version!r}")
+    if version > newest:
+        raise FileError(
+            f"{path}: format {version} is newer than this neurotile reads ({newest}); upgrade it"
+        )

@@ -1,0 +1,110 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from neurotile._tables import read_table
+from neurotile._toml import read_toml
+from neurotile.errors import FileError
+
+VALUES = [[0, 1.5, -2], [0.25, 3, 4e-3]]
+
+
+def written(folder, text, encoding="utf-8"):
+    (path := folder / "table.csv").write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c\n0,1.5,-2\n0.25,3,4e-3",
+        "a,b,c\r\n0,1.5,-2\r\n0.25,3,0.004\r\n",
+        "a,b,c\r0,1.5,-2\r0.25,3,0.004\r",
+        "a;b;c\n0;1,5;-2\n0,25;3;4,0E-03\n",
+        "sep=;\na;b;c\n0;1.5;-2\n;;\n.25;3.;+0.004\n",
+        "a\tb\tc\n0\t1,5\t-2\n0,25\t3\t0,004\n",
+        "a\t\tb\t\tc\n0\t\t1.5\t\t-2\n0.25\t\t3\t\t0.004\n",
+        "  a     b   c\n  0     1.5 -2\n  0.25  3   0.004 \n",
+        '"a","b","c"\n"0","1,5","-2"\n"0,25","3","0,004"\n',
+        "Run 7; gains, measured\n2024\n\na, b, c\n\n0, 1.5, \u22122\n# note\n0.25, 3,\u00a00.004\n",
+        "Title,,,,\n,,,,\n,a,b,c,\n,0,1.5,-2,\n,0.25,3,0.004,\n",
+        ",a,b,c\n0,0,1.5,-2\n1,0.25,3,0.004\n",
+        "a,b,c,Notes\n0,1.5,-2\n0.25,3,0.004,checked\n",
+        "# a b c\n0 1.5 -2\n0.25 3 0.004\n",
+        "| a | b | c |\n|---|---|---|\n| 0 | 1.5 | -2 |\n| 0.25 | 3 | 0.004 |\n",
+    ],
+)
+def test_layouts_read_alike(tmp_path, text):
+    table = read_table(written(tmp_path, text))
+    assert table.values.tolist() == VALUES
+    assert table.heading[-1].cells == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_encodings_read_alike(tmp_path, encoding):
+    assert read_table(written(tmp_path, "é,µ\r\n1,2\r\n", encoding)).heading[0].cells == ["é", "µ"]
+    assert read_toml(written(tmp_path, 'a = 1\r\nb = "é"\r\n', encoding)) == {"a": 1, "b": "é"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows of numbers"),
+        ("a,b\n", "no rows of numbers"),
+        ("a,b\n1,2\n3,x\n", "line 3, column 2: 'x'"),
+        ("a,b\n1,x\n3,4\n", "line 2, column 2: 'x'"),
+        ("a,b\nO,1\n3,4\n", "line 2, column 1: 'O'"),
+        ("a,b\n1,2\n#N/A,4\n", "line 3, column 1: '#N/A'"),
+        ("a,b\n1,nan\n", "line 2, column 2: 'nan'"),
+        ("a,b\n1,2\n1,1e999\n", "'1e999' is not a finite"),
+        ("a,b,c\n1,,2\n3,4,5\n", "line 2, column 2: the cell is empty"),
+        ("a\tb\tc\n1\t2\t3\n3\t\t5\n", "line 3, column 2: the cell is empty"),
+        ("a,b\n1\n3,4\n5,6\n", "line 2: this row has 1 cells"),
+        ("1,2\n3,4\n5,6,7\n", "line 3: this row has 3 cells"),
+        ("1;0,5\n1.000;2\n", "one decimal mark"),
+        ("1\t1,250\n2\t3\n", "could be 1.250 or 1250"),
+        ("PK\x03\x04", "workbook"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(FileError, match=message):
+        read_table(written(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("a = 1\nb = 0,5", "line 2.*with a point"),
+        ("a = .5", "digit on both sides"),
+        ("a = \u201cx\u201d", "straight quotes"),
+        ("a = x", "in quotes"),
+        ('a = "C:\\Users"', "forward slashes"),
+        ("a = [1,", "not valid TOML"),
+    ],
+)
+def test_toml_slips_get_a_remedy(tmp_path, text, remedy):
+    with pytest.raises(FileError, match=remedy):
+        read_toml(written(tmp_path, text))
+
+
+@given(
+    arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e300, 1e300)),
+    st.sampled_from([",", ";", "\t", " ", ", "]),
+)
+def test_what_numpy_writes_reads_back_exactly(tmp_path_factory, values, separator):
+    path = tmp_path_factory.getbasetemp() / "numpy.csv"
+    np.savetxt(path, values, delimiter=separator)
+    assert np.array_equal(read_table(path).values, values)
+
+
+@settings(max_examples=300)
+@given(st.text('01,,.;\t "#-ex\n\n', max_size=24), st.booleans())
+def test_any_text_gives_numbers_or_a_file_error(tmp_path_factory, text, labels):
+    with contextlib.suppress(FileError):
+        table = read_table(written(tmp_path_factory.getbasetemp(), text), labels=labels)
+        assert table.values.size
+        assert np.isfinite(table.values).all()
