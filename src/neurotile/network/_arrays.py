@@ -13,6 +13,8 @@ from neurotile.errors import ParameterError
 def per_neuron(what: str, value: object, size: int, low: float = -np.inf) -> NDArray[np.float64]:
     """One finite value for each neuron, from one number or `size` of them."""
     values = _real(what, value)
+    if isinstance(value, bool):
+        raise ParameterError(f"{what} must be in volts, not {value!r}")
     if values.shape not in ((), (size,)):
         raise ParameterError(
             f"{what} must be one number or {size} of them, but has shape {values.shape}"

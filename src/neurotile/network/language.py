@@ -3,7 +3,8 @@
 A network knows no machine. Everything is checked where it is set, and cannot change afterwards.
 """
 
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
@@ -141,6 +142,17 @@ class Network:
 
         return load(path)
 
+    def __getitem__(self, name: str) -> Input | Population:
+        """The input or population with a name."""
+        if isinstance(name, str) and (found := self._inputs.get(name, self._populations.get(name))):
+            return found
+        remedy = choices(name, self)
+        raise ParameterError(f"no input or population is named {reprlib.repr(name)}; {remedy}")
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the inputs, then of the populations."""
+        return iter([*self._inputs, *self._populations])
+
     def __repr__(self) -> str:
         channels = sum(each.size for each in self._inputs.values())
         neurons = sum(each.size for each in self._populations.values())
@@ -162,19 +174,12 @@ class Network:
             raise ParameterError(f"{name!r} is already the name of {kind}; choose another")
         return str(name)
 
-    def _find(self, end: object) -> Input | Population:
-        if not isinstance(end, str | Input | Population):
-            raise ParameterError(
-                f"each end of a connection must be an input, a population or a name, not {end!r}"
-            )
-        name = end if isinstance(end, str) else end.name
-        found = self._inputs.get(name) or self._populations.get(name)
-        if not isinstance(end, str) and found is not end:
-            raise ParameterError(f"{name!r} belongs to another network; declare it in this one")
-        if found is None:
-            remedy = choices(name, [*self._inputs, *self._populations])
-            raise ParameterError(f"no input or population is named {name!r}; {remedy}")
-        return found
+    def _find(self, end: Input | Population | str) -> Input | Population:
+        if not isinstance(end, Input | Population):
+            return self[end]
+        if end is not self._inputs.get(end.name) and end is not self._populations.get(end.name):
+            raise ParameterError(f"{end.name!r} belongs to another network; declare it in this one")
+        return end
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,0 +1,103 @@
+"""The network file: TOML, both ways and without loss."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from neurotile._checks import choices
+from neurotile._files import StrPath, atomic
+from neurotile._toml import check_format, read_toml
+from neurotile.errors import FileError, NeurotileError, ParameterError
+from neurotile.network import weights_file
+from neurotile.network.language import Network
+
+FORMAT = 1
+
+
+def save(network: Network, path: StrPath) -> None:
+    """Write one self-contained file. It is laid out here so that a matrix looks like one."""
+    lines = [f"format = {FORMAT}"]
+    for each in network.inputs.values():
+        lines += ["", f"[inputs.{_key(each.name)}]", f"size = {each.size}"]
+    for group in network.populations.values():
+        lines += ["", f"[populations.{_key(group.name)}]", f"size = {group.size}"]
+        for key, values in (("threshold", group.threshold), ("floor", group.floor)):
+            if (values != values[0]).any():
+                lines.append(f"{key} = {weights_file.write_numbers(values)}")
+            elif values[0]:
+                lines.append(f"{key} = {float(values[0])!r}")
+    for link in network.connections:
+        lines += ["", "[[connections]]"]
+        lines += [f'from = "{link.source.name}"', f'to = "{link.target.name}"']
+        if link.tau is not None:
+            lines.append(f"tau = {link.tau!r}")
+        lines.append(weights_file.write_weights(link.weights))
+    with atomic(path) as scratch:
+        scratch.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+
+
+def load(path: StrPath, opened: list[Path] | None = None) -> Network:
+    """Read a network file. The weight files that it names are added to `opened`."""
+    document = read_toml(path)
+    check_format(path, document.get("format"), FORMAT)
+    network, place = Network(), ""
+    try:
+        _check_keys(document, [], ["format", "inputs", "populations", "connections"])
+        for name, table in _named(document, "inputs").items():
+            place = f", [inputs.{_key(name)}]"
+            network.input(name, **_check_keys(table, ["size"], []))
+        place = ""
+        for name, table in _named(document, "populations").items():
+            place = f", [populations.{_key(name)}]"
+            network.population(name, **_check_keys(table, ["size"], ["threshold", "floor"]))
+        place = ""
+        if not isinstance(connections := document.get("connections", []), list):
+            raise ParameterError("start each connection with [[connections]], in double brackets")
+        for count, table in enumerate(connections, start=1):
+            place = f", connection {count}"
+            _check_keys(table, ["from", "to", "weights"], ["tau"])
+            weights = _weights(network, table, Path(path).parent, [] if opened is None else opened)
+            network.connect(table["from"], table["to"], weights, tau=table.get("tau"))
+    except NeurotileError as error:
+        raise FileError(f"{path}{place}: {error}") from None
+    return network
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_]+", name) else f'"{name}"'
+
+
+def _named(document: dict[str, Any], section: str) -> dict[str, Any]:
+    if not isinstance(tables := document.get(section, {}), dict):
+        raise ParameterError(f"start each of the {section} with [{section}.NAME]")
+    return tables
+
+
+def _check_keys(table: object, required: list[str], optional: list[str]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ParameterError(f"expected a table with {', '.join(required)}, not {table!r}")
+    known = required + optional
+    for key, value in table.items():
+        if key not in known:
+            dotted = "size" in known and isinstance(value, dict)
+            remedy = "put a name with dots in quotes" if dotted else choices(key.lower(), known)
+            raise ParameterError(f"unknown key {key!r}; {remedy}")
+    for key in required:
+        if key not in table:
+            raise ParameterError(f"the key {key!r} is missing; add it")
+    return table
+
+
+def _weights(network: Network, table: dict[str, Any], folder: Path, opened: list[Path]) -> Any:
+    value = table["weights"]
+    source, target = network[table["from"]], network[table["to"]]
+    if isinstance(value, str):
+        opened.append(folder / value)
+        return weights_file.from_file(folder / value, source, target)
+    if not isinstance(value, dict):
+        return value
+    forms = {"entries": weights_file.from_entries, "packed": weights_file.from_packed}
+    if len(_check_keys(value, [], list(forms))) != 1:
+        raise ParameterError("give either weights.entries or weights.packed")
+    ((form, content),) = value.items()
+    return forms[form](content, (target.size, source.size))

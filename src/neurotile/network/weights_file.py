@@ -1,0 +1,134 @@
+"""Weight matrices as a network file holds them: in place, or in a file of their own."""
+
+import base64
+import io
+import textwrap
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from neurotile._checks import whole
+from neurotile._files import read_bytes
+from neurotile._tables import read_table
+from neurotile.errors import FileError, ParameterError
+from neurotile.network.language import Input, Population
+
+READABLE = 4096  # past so many numbers nobody reads a matrix, and TOML parses slowly
+
+
+def write_weights(weights: sparse.csr_array) -> str:
+    """The TOML for a matrix: its rows, its non-zero entries, or those packed."""
+    cells = weights.shape[0] * weights.shape[1]
+    if cells <= min(READABLE, max(64, 4 * weights.nnz)):
+        return f"weights = {_nested(weights.toarray())}"
+    if 3 * weights.nnz <= READABLE:
+        entries = weights.tocoo()
+        table = np.column_stack([entries.row, entries.col, entries.data])
+        return f"weights.entries = {_nested(table)}"
+    # Differences of indices repeat in a regular network, so they deflate to almost nothing.
+    parts = (
+        np.diff(weights.indptr).astype("<i4"),
+        np.diff(weights.indices, prepend=0).astype("<i4"),
+        weights.data.astype("<f8"),
+    )
+    packed = zlib.compress(b"".join(part.tobytes() for part in parts))
+    return f"weights.packed = '''\n{base64.encodebytes(packed).decode()}'''"
+
+
+def write_numbers(values: NDArray[np.float64], indent: str = "") -> str:
+    """A TOML array that reads back exactly."""
+    text = ", ".join(repr(value).removesuffix(".0") for value in values.tolist())
+    if len(text) <= 80:
+        return f"[{text}]"
+    lines = textwrap.wrap(text, 92, break_on_hyphens=False)
+    return "[\n" + "".join(f"{indent}    {line}\n" for line in lines) + f"{indent}]"
+
+
+def _nested(table: NDArray[np.float64]) -> str:
+    rows = [write_numbers(row, "    ") for row in table]
+    if len(line := f"[{', '.join(rows)}]") <= 80:
+        return line
+    return "[\n" + "".join(f"    {row},\n" for row in rows) + "]"
+
+
+def from_entries(entries: Any, shape: tuple[int, int]) -> sparse.coo_array:
+    """The matrix with the given `[to, from, weight]` entries."""
+    if not isinstance(entries, list):
+        raise ParameterError(f"weights.entries must be a list, not {entries!r}")
+    found: dict[tuple[int, int], float] = {}
+    for entry in entries:
+        if not isinstance(entry, list) or len(entry) != 3 or type(entry[2]) not in (int, float):
+            raise ParameterError(f"each entry must be [to, from, weight], not {entry!r}")
+        row = whole(f"the target of entry {entry}", entry[0], 0, shape[0] - 1)
+        column = whole(f"the source of entry {entry}", entry[1], 0, shape[1] - 1)
+        if (row, column) in found:
+            raise ParameterError(f"the weight at [{row}, {column}] is given twice; keep one")
+        found[row, column] = entry[2]
+    places = np.array(list(found), dtype=np.int32).reshape(-1, 2)
+    return sparse.coo_array((np.array(list(found.values()), float), places.T), shape=shape)
+
+
+def from_packed(text: Any, shape: tuple[int, int]) -> sparse.csr_array:
+    """The inverse of the packed form of `write_weights`."""
+    try:
+        inflate = zlib.decompressobj()
+        data = inflate.decompress(base64.b64decode(text), shape[0] * (4 + 12 * shape[1]) + 1)
+        counts = np.frombuffer(data, "<i4", shape[0])
+        total = int(counts.sum())
+        if not inflate.eof or len(data) != 4 * shape[0] + 12 * total:
+            raise ValueError
+        steps = np.frombuffer(data, "<i4", total, counts.nbytes)
+        values = np.frombuffer(data, "<f8", total, counts.nbytes + steps.nbytes)
+        weights = sparse.csr_array((values, steps.cumsum(), np.append(0, counts.cumsum())), shape)
+        weights.check_format()
+    except (TypeError, ValueError, zlib.error):
+        raise ParameterError(
+            f"weights.packed is damaged, or is not of shape {shape}; save the network again"
+        ) from None
+    return weights
+
+
+def from_file(path: Path, source: Input | Population, target: Input | Population) -> Any:
+    """The matrix in a `.npy` file, a SciPy `.npz` file or a text table."""
+    if path.suffix.lower() in (".npy", ".npz"):
+        return _from_numpy(path)
+    table = read_table(path, labels=True)
+    header = table.heading[-1].cells if table.heading else []
+    rows = _order(path, table.labels, target, len(table.values))
+    return table.values[rows][:, _order(path, header, source, table.values.shape[1])]
+
+
+def _from_numpy(path: Path) -> Any:
+    stream = io.BytesIO(read_bytes(path))
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.lib.format.read_array(stream, allow_pickle=False)
+        weights = sparse.load_npz(stream)
+        if hasattr(weights, "check_format"):
+            weights.check_format()
+    except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        writer = "numpy.save" if path.suffix.lower() == ".npy" else "scipy.sparse.save_npz"
+        raise FileError(
+            f"{path}: it is damaged, or is not a plain matrix of numbers; write it with {writer}"
+        ) from None
+    return weights
+
+
+def _order(path: Path, labels: list[str], end: Input | Population, count: int) -> list[int]:
+    """Where each element is: as labelled if the labels name elements, such as `x[1]`."""
+    given = [label.replace(" ", "").casefold() for label in labels]
+    if count != end.size or len(given) != count or not any("[" in label for label in given):
+        return list(range(count))
+    places = {label: place for place, label in enumerate(given)}
+    try:
+        return [places[f"{end.name.casefold()}[{index}]"] for index in range(count)]
+    except KeyError as missing:
+        raise FileError(
+            f"{path}: its labels start with {labels[0]!r} and lack {missing}; "
+            "rows are the targets and columns the sources, and each must appear once"
+        ) from None
