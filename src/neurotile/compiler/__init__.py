@@ -1,0 +1,7 @@
+"""The compiler: from a network to the bits of a machine."""
+
+from neurotile.compiler.driver import Compiled, compile
+from neurotile.compiler.report import Report
+from neurotile.compiler.route import RoutingError
+
+__all__ = ["Compiled", "Report", "RoutingError", "compile"]

@@ -1,0 +1,94 @@
+"""Draws up the report, by comparing what the machine will compute with what was asked for."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array
+
+from neurotile.compiler.design import DIRECT, REFERENCE_SOURCE, Design, Floats, Synapses
+from neurotile.compiler.fit import Fit
+from neurotile.compiler.lower import Lowered
+from neurotile.compiler.quantise import EXACT
+from neurotile.compiler.relays import relay_peaks
+from neurotile.compiler.report import Report, Rounding, Use
+from neurotile.machine import Machine, Settings
+from neurotile.machine.fabric import fabric_of
+
+
+def account(
+    lowered: Lowered, fit: Fit, settings: Settings, pads: int, gains: Floats, tau_errors: Floats
+) -> Report:
+    """The report of a fit whose synapses have `gains`."""
+    machine, design, wanted = fit.machine, fit.packing.design, lowered.gains
+    got = np.zeros(0)
+    if len(wanted):
+        got = _through_relays(design, machine, gains)[wanted.neuron, _columns(design, wanted)]
+    errors, threshold = got - wanted.wanted, wanted.source == REFERENCE_SOURCE
+    lost = wanted[~threshold & (got == 0)]
+    names, firsts = list(lowered.first_source), list(lowered.first_source.values())
+    pairs = np.searchsorted(firsts, [lost.source, lost.neuron + design.first_neuron], "right") - 1
+    floor_errors = machine.neuron.floors[lowered.design.floors] - lowered.floors
+    peaks = relay_peaks(design, machine)
+    return Report(
+        machine=machine,
+        resources=_resources(fit, settings, pads),
+        rounding={
+            "weights": Rounding.of(errors[~threshold]),
+            "thresholds": Rounding.of(errors[threshold] * machine.reference),
+            "floors": Rounding.of(floor_errors[lowered.floors != 0]),
+            "time constants": Rounding.of(tau_errors),
+        },
+        lost={
+            (names[a], names[b]): n
+            for (a, b), n in Counter(zip(*pairs.tolist(), strict=True)).items()
+        },
+        unsafe_relays=int(np.count_nonzero(peaks > machine.neuron.ceiling * (1 + EXACT))),
+        relay_peak=float(peaks.max(initial=0)),
+    )
+
+
+def _columns(design: Design, synapses: Synapses) -> NDArray[np.int64]:
+    return (synapses.tau.astype(np.int64) - DIRECT) * design.sources + synapses.source
+
+
+def _through_relays(design: Design, machine: Machine, gains: Floats) -> csr_array:
+    """The gain from every signal to each of the user's neurons, with the relays multiplied out."""
+    synapses, first_relay = design.synapses, design.first_neuron + design.named
+    own = synapses.source < first_relay
+    columns = _columns(design, synapses)
+    shape = (design.neurons, (len(machine.switch.taus) + 1) * design.sources)
+    total = step = coo_array((gains[own], (synapses.neuron[own], columns[own])), shape).tocsr()
+    relay = synapses.source[~own] - design.first_neuron
+    share = gains[~own] * machine.neuron.slope * np.where(design.paired[relay], 0.5, 1)
+    onward = coo_array((share, (synapses.neuron[~own], relay)), (design.neurons,) * 2).tocsr()
+    while onward.nnz and (step := onward @ step).nnz:
+        total = total + step
+    return total
+
+
+def _resources(fit: Fit, settings: Settings, pads: int) -> dict[str, Use]:
+    machine, design, routing = fit.machine, fit.packing.design, fit.routing
+    fabric = fabric_of(machine)
+    horizontal = int(np.count_nonzero(routing.wire % routing.shape.slots < routing.shape.tracks))
+    side_pads = int(
+        settings.west.sum()
+        + np.count_nonzero(
+            routing.wire // routing.shape.slots % routing.shape.columns == routing.shape.columns - 1
+        )
+    )
+    return {
+        "tiles": Use(len(fit.packing), machine.tiles),
+        "neurons": Use(design.neurons, machine.neurons),
+        "relays": Use(design.neurons - design.named, machine.neurons),
+        "lines": Use(len(routing.sink_wire), machine.tiles * machine.lines),
+        "synapses": Use(int(np.count_nonzero(settings.weights)), machine.synapses),
+        "filters": Use(int(settings.filter_on.sum()), settings.filter_on.size),
+        "horizontal tracks": Use(horizontal - side_pads, fabric.horizontal.size),
+        "vertical tracks": Use(
+            len(routing.wire) - horizontal - (pads - side_pads),
+            fabric.vertical.size + fabric.through.size,
+        ),
+        "crosspoints": Use(int(settings.crosspoints.sum()), settings.crosspoints.size),
+        "pads": Use(pads, fabric.pads),
+    }

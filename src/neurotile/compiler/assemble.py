@@ -1,0 +1,53 @@
+"""Turns a placed and routed design into register settings and a symbol table."""
+
+import numpy as np
+
+from neurotile.compiler import wires
+from neurotile.compiler.design import REFERENCE_SOURCE, Ints, ints
+from neurotile.compiler.fit import Fit
+from neurotile.compiler.lower import Lowered
+from neurotile.compiler.search import NO_PARENT
+from neurotile.machine import Settings, Symbols
+from neurotile.machine.symbols import REFERENCE
+
+
+def synapse_places(fit: Fit) -> tuple[Ints, Ints, Ints]:
+    """The [tile, line, neuron] of each of the design's synapses."""
+    machine, routing = fit.machine, fit.routing
+    place = fit.places[fit.packing.design.synapses.neuron]
+    tile, neuron = np.divmod(place, machine.neuron.neurons)
+    line = wires.line_numbers(machine, routing.shape, routing.sink_wire)
+    return ints(tile), line[fit.packing.sinks.of_synapse], ints(neuron)
+
+
+def assemble(fit: Fit) -> Settings:
+    """Close the switches of every route, and write the weights and floors."""
+    machine, design, routing = fit.machine, fit.packing.design, fit.routing
+    settings = Settings.blank(machine)
+    settings.floors[fit.places // machine.neuron.neurons] = design.floors
+    settings.weights[synapse_places(fit)] = design.synapses.word
+
+    fed = routing.parent != NO_PARENT
+    wire, parent, tau = routing.wire[fed], routing.parent[fed], routing.tau[fed]
+    order = np.argsort(routing.wire)
+    filtered = tau != routing.tau[order[np.searchsorted(routing.wire, parent, sorter=order)]]
+    wires.close_switches(settings, routing.shape, wire[~filtered], parent[~filtered])
+    wires.insert_filters(settings, routing.shape, parent[filtered], wire[filtered], tau[filtered])
+    return settings
+
+
+def symbols_of(fit: Fit, lowered: Lowered) -> Symbols:
+    """The names of the user's neurons, and what the host must put on each pad."""
+    routing, network, first = fit.routing, lowered.network, lowered.design.first_neuron
+    driven = (routing.parent == NO_PARENT) & (routing.source < first)
+    pads = wires.pad_numbers(fit.machine, routing.shape, routing.wire[driven])
+    source = routing.source[driven]
+    channels = np.where(source == REFERENCE_SOURCE, REFERENCE, source - 1)
+    return Symbols(
+        inputs={name: each.size for name, each in network.inputs.items()},
+        populations={
+            name: tuple(fit.places[lowered.first_source[name] - first :][: each.size].tolist())
+            for name, each in network.populations.items()
+        },
+        pads=dict(sorted(zip(pads.tolist(), channels.tolist(), strict=True))),
+    )

@@ -1,0 +1,196 @@
+"""Packs neurons that share lines into tiles, by greedy growth.
+
+A tile grows from a seed by the neuron that adds the fewest new lines. The next seed is the most
+hemmed-in neighbour of the last tile, so that few gaps are left behind. Only a bounded number of
+a line's listeners are ever scanned, which keeps the time linear.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from neurotile._jit import inline, kernel
+from neurotile.compiler.design import Design, Ints, ints, starts_of
+
+_SCAN = 256  # a line with more listeners than this says little about who belongs together
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """Clusters of neurons, each of which fits one tile."""
+
+    design: Design
+    cluster: Ints  # of each neuron
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many neurons each cluster has."""
+        return ints(np.bincount(self.cluster))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def sinks(self) -> "Sinks":
+        """The lines that each cluster needs."""
+        lines = self.design.lines
+        keys = self.cluster[self.design.synapses.neuron].astype(np.int64) << 32 | lines.of_synapse
+        keys, of_synapse = np.unique(keys, return_inverse=True)
+        line = keys & 0xFFFFFFFF
+        return Sinks(ints(of_synapse), ints(keys >> 32), lines.source[line], lines.tau[line])
+
+    @cached_property
+    def widths(self) -> Ints:
+        """How many lines each cluster needs."""
+        return ints(np.bincount(self.sinks.cluster, minlength=len(self)))
+
+
+class Sinks(NamedTuple):
+    """A sink is one line of one cluster."""
+
+    of_synapse: Ints
+    cluster: Ints
+    source: Ints
+    tau: Ints
+
+
+class _Graph(NamedTuple):
+    starts: Ints  # of each neuron in `lines`
+    lines: Ints
+    listener_starts: Ints  # of each line in `listeners`
+    listeners: Ints
+    floors: Ints
+
+
+class _Work(NamedTuple):
+    cluster: Ints  # of each neuron, or -1
+    shared: Ints  # lines that a neuron has in common with the open tile
+    hemmed: Ints  # how often a neuron's lines are heard in closed tiles
+    local: Ints  # how many of a neuron's lines have few listeners
+    heard: Ints  # how many neurons of the open tile listen to a line
+    unpacked: Ints  # a line's listeners before this position are all packed
+    near: Ints  # the neurons whose `shared` is above 0
+    taken: Ints  # the lines whose `heard` is above 0
+    frontier: Ints  # a queue of neurons beside closed tiles
+
+
+def pack(design: Design, neurons: int, lines: int, *, tight: bool) -> Packing:
+    """Clusters of at most `neurons` neurons and `lines` lines.
+
+    With `tight`, spare places are filled with unrelated neurons, at the price of longer wires.
+    """
+    synapses, count = design.synapses, design.neurons
+    line, distinct = design.lines.of_synapse, len(design.lines.source)
+    listener_starts = starts_of(line, distinct)
+    listeners = synapses.neuron[np.argsort(line, kind="stable")]
+    is_local = (np.diff(listener_starts) <= _SCAN)[line]
+    work = _Work(
+        cluster=np.full(count, -1, np.int32),
+        shared=np.zeros(count, np.int32),
+        hemmed=np.zeros(count, np.int32),
+        local=ints(np.bincount(synapses.neuron[is_local], minlength=count)),
+        heard=np.zeros(distinct, np.int32),
+        unpacked=listener_starts.copy(),
+        near=np.zeros(count, np.int32),
+        taken=np.zeros(max(distinct, 1), np.int32),
+        frontier=np.zeros(count, np.int32),
+    )
+    # Strangers are tried in this order, which keeps each floor together.
+    order = ints(np.argsort(design.floors, kind="stable"))
+    graph = _Graph(design.starts, line, listener_starts, listeners, design.floors)
+    _grow(graph, work, order, neurons, lines, tight)
+    return Packing(design, work.cluster)
+
+
+@inline
+def _overlap(graph: _Graph, work: _Work, neuron: int) -> tuple[int, int]:
+    """How many lines a neuron would add to the open tile, and how often its others are heard."""
+    new = affinity = 0
+    for at in range(graph.starts[neuron], graph.starts[neuron + 1]):
+        heard = work.heard[graph.lines[at]]
+        new += heard == 0
+        affinity += heard
+    return new, affinity
+
+
+@inline
+def _best(graph: _Graph, work: _Work, among: Ints, floor: int, room: int) -> int:
+    """The neuron of `among` that suits the open tile best, or -1 if none fits."""
+    best, fewest, closest = -1, room, -1
+    for at in range(len(among)):
+        neuron = among[at]
+        if work.cluster[neuron] >= 0 or graph.floors[neuron] != floor:
+            continue
+        if work.local[neuron] - work.shared[neuron] > fewest:
+            continue
+        new, affinity = _overlap(graph, work, neuron)
+        affinity = 2 * affinity + work.hemmed[neuron]
+        if new < fewest or (new == fewest and affinity > closest):
+            best, fewest, closest = neuron, new, affinity
+            if new == 0:
+                break
+    return best
+
+
+@kernel
+def _grow(graph: _Graph, work: _Work, order: Ints, neurons: int, lines: int, tight: bool) -> None:
+    cluster = first = head = tail = 0
+    neuron = -1
+    while first < len(order):
+        while neuron < 0 and head < tail:
+            if work.cluster[work.frontier[head]] < 0:
+                neuron = work.frontier[head]
+            head += 1
+        if neuron < 0:
+            neuron = order[first]
+        floor = graph.floors[neuron]
+        fill = tight or work.hemmed[neuron] == 0
+        # A neuron of a wide layer has little but widely heard lines to be recognised by.
+        scan_all = 2 * work.local[neuron] < graph.starts[neuron + 1] - graph.starts[neuron]
+        size = near = taken = 0
+
+        while neuron >= 0:
+            work.cluster[neuron] = cluster
+            size += 1
+            for at in range(graph.starts[neuron], graph.starts[neuron + 1]):
+                line = graph.lines[at]
+                work.heard[line] += 1
+                if work.heard[line] > 1:
+                    continue
+                work.taken[taken] = line
+                taken += 1
+                begin, end = work.unpacked[line], graph.listener_starts[line + 1]
+                if end - graph.listener_starts[line] > _SCAN and not scan_all:
+                    continue
+                while begin < end and work.cluster[graph.listeners[begin]] >= 0:
+                    begin += 1
+                work.unpacked[line] = begin
+                for other in graph.listeners[begin : min(end, begin + _SCAN)]:
+                    if work.shared[other] == 0:
+                        work.near[near] = other
+                        near += 1
+                    work.shared[other] += 1
+            neuron = -1
+            among = work.near[:near]
+            for _ in range(1 + fill):
+                if neuron < 0 and size < neurons:
+                    neuron = _best(graph, work, among, floor, lines - taken)
+                while first < len(order) and work.cluster[order[first]] >= 0:
+                    first += 1
+                among = order[first : first + (_SCAN if tight else 1)]
+
+        most = 0
+        for other in work.near[:near]:
+            if work.cluster[other] < 0:
+                if work.hemmed[other] == 0:
+                    work.frontier[tail] = other
+                    tail += 1
+                work.hemmed[other] += _overlap(graph, work, other)[1]
+                if work.hemmed[other] > most:
+                    neuron, most = other, work.hemmed[other]
+            work.shared[other] = 0
+        for line in work.taken[:taken]:
+            work.heard[line] = 0
+        cluster += 1

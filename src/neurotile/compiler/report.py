@@ -1,0 +1,79 @@
+"""What a compilation used, and what it had to round."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from neurotile.compiler.design import Floats
+from neurotile.machine import Machine
+
+
+class Use(NamedTuple):
+    """How much of a resource is in use."""
+
+    used: int
+    available: int
+
+
+class Rounding(NamedTuple):
+    """How far the values of one kind lie from those asked for."""
+
+    values: int
+    worst: float
+    rms: float
+
+    @classmethod
+    def of(cls, errors: Floats) -> Self:
+        """The summary of signed errors."""
+        if len(errors) == 0:
+            return cls(0, 0.0, 0.0)
+        return cls(len(errors), float(np.abs(errors).max()), float(np.sqrt(np.mean(errors**2))))
+
+
+_UNITS = {"weights": "", "thresholds": " V", "floors": " V", "time constants": " s"}
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The account of a compilation. `str(report)` is a table."""
+
+    machine: Machine
+    resources: Mapping[str, Use]
+    rounding: Mapping[str, Rounding]  # of weights, thresholds, floors and time constants
+    lost: Mapping[tuple[str, str], int]  # weights rounded to zero, by (source, target)
+    unsafe_relays: int  # relays that some sources between 0 and the ceiling would clip
+    relay_peak: float  # the most volts that such sources could ask of any relay
+
+    @property
+    def lost_weights(self) -> int:
+        """How many weights were rounded to zero."""
+        return sum(self.lost.values())
+
+    def __str__(self) -> str:
+        rows = [
+            repr(self.machine),
+            "",
+            f"{'resource':<18}{'used':>12}{'available':>13}{'share':>8}",
+        ]
+        for name, (used, available) in self.resources.items():
+            share = f"{used / available:.0%}" if available else "-"
+            rows.append(f"{name:<18}{used:>12,}{available:>13,}{share:>8}")
+        rows += ["", f"{'rounding error':<18}{'values':>12}{'worst':>13}{'rms':>13}"]
+        for name, (values, *errors) in self.rounding.items():
+            worst, rms = (f"{round(error, 12):.3g}{_UNITS[name]}" for error in errors)
+            rows.append(f"{name:<18}{values:>12,}{worst:>13}{rms:>13}")
+        rows += ["", f"weights lost to zero: {self.lost_weights:,}"]
+        rows += [f"  {n:,} from {source} to {target}" for (source, target), n in self.lost.items()]
+        span = f"sources from 0 to {self.machine.neuron.ceiling:g} V"
+        if self.unsafe_relays:
+            rows.append(
+                f"{self.unsafe_relays:,} relays could clip: {span} can ask up to "
+                f"{self.relay_peak:.3g} V of them. A simulation reports any that do."
+            )
+        elif self.resources["relays"].used:
+            rows.append(f"no relay can clip, for {span}")
+        return "\n".join(rows)
+
+    __repr__ = __str__

@@ -1,0 +1,203 @@
+"""Routes every net by negotiated congestion (PathFinder: McMurchie and Ebeling, 1995).
+
+Nets may share wires at first. Each round raises the price of sharing, and for good the price
+of every wire that is overused, and routes again the nets on such wires.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile.compiler import search
+from neurotile.compiler.design import Ints, ints, rank_in_run
+from neurotile.compiler.pack import Packing
+from neurotile.compiler.wires import Grid, Shape, output_wires, tile_cells
+from neurotile.errors import CompileError
+from neurotile.machine import Machine
+
+MAX_ROUNDS = 400
+P = dict(p0=2.0, pg=1.15, pmax=12.0, hist=0.3, log=0)
+
+
+class RoutingError(CompileError):
+    """The nets need more wires than the machine has in some place.
+
+    `congestion[switch row, chip column]` counts the nets too many on the wires of each switch
+    chip and of the chip south of it, when the router stopped.
+    """
+
+    def __init__(self, message: str, machine: Machine, congestion: Ints) -> None:
+        super().__init__(message)
+        self.machine = machine
+        self.congestion = congestion
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (str(self), self.machine, self.congestion)
+
+
+@dataclass(frozen=True, eq=False)
+class Routing:
+    """Every wire in use, and the wire that each sink listens to."""
+
+    shape: Shape
+    wire: Ints
+    parent: Ints
+    tau: Ints
+    source: Ints
+    sink_wire: Ints
+    rounds: int
+
+
+def route(
+    machine: Machine, grid: Grid, packing: Packing, places: Ints, rng: np.random.Generator
+) -> Routing:
+    """Route a packing whose neurons stand at `places`, or raise `RoutingError`."""
+    nets, sources, sink_order = _nets(machine, grid.shape, packing, places)
+    work = _work(grid)
+    count = len(sources)
+    pool = (np.empty(8 * len(sink_order) + 64, np.int32) for _ in range(3))
+    trees = search.Trees(np.zeros(count, np.int32), np.zeros(count, np.int32), *pool)
+    # Nets with many sinks go first, while whole columns are free; neighbours stay together.
+    fan_out = np.log2(np.diff(nets.sink_starts)).astype(int) // 3
+    first = nets.sink_starts[:-1]
+    queue = ints(np.lexsort((nets.sink_column[first], nets.sink_row[first], -fan_out)))
+
+    history: list[int] = []
+    while True:
+        rounds = len(history)
+        pressure = min(P["p0"] * P["pg"] ** rounds, P["pmax"])
+        slack = 8.0 + min(rounds, 40)
+        while True:
+            status, at = search.route_nets(grid, nets, trees, work, queue, pressure, slack)
+            if status != search.FULL:
+                break
+            trees, queue = _compact(trees, work), queue[at:]
+        if status == search.UNREACHABLE:
+            raise _unreachable(machine, int(nets.sink_row[at]), int(nets.sink_column[at]))
+
+        overused = np.flatnonzero(work.users > 1)
+        history.append(len(overused))
+        if P["log"]:
+            import time
+
+            print(rounds, len(overused), round(time.process_time(), 2), end=" | ", flush=True)
+        if not len(overused):
+            break
+        if _hopeless(history, count):
+            raise _congested(machine, grid.shape, work.users, len(history))
+        work.cost[overused] += P["hist"] * (work.users[overused] - 1)
+        queue = ints(rng.permutation(count))
+
+    live = _live(trees)
+    sink_wire = np.empty_like(nets.sink_wire)
+    sink_wire[sink_order] = nets.sink_wire
+    wire, parent, tau = trees.wire[live], trees.parent[live], trees.tau[live]
+    source = np.repeat(sources, trees.length)
+    return Routing(grid.shape, wire, parent, tau, source, sink_wire, len(history))
+
+
+def _hopeless(history: list[int], nets: int) -> bool:
+    """Whether overuse falls too slowly to go on. The nearer to zero, the more patience."""
+    best = min(history)
+    patience = int(np.clip(1200 / best, 6, 120))
+    if len(history) >= MAX_ROUNDS:
+        return True
+    return len(history) > patience and best > 0.8 * min(history[:-patience])
+
+
+def _nets(
+    machine: Machine, shape: Shape, packing: Packing, places: Ints
+) -> tuple[search.Nets, Ints, NDArray[np.intp]]:
+    """The nets, the source of each, and which of the packing's sinks each of theirs is."""
+    sinks, first_neuron = packing.sinks, packing.design.first_neuron
+    tiles = np.zeros(len(packing), np.int32)
+    tiles[packing.cluster] = places // machine.neuron.neurons
+    row, column = tile_cells(machine, tiles[sinks.cluster])
+    sources, net, fan_out = np.unique(sinks.source, return_inverse=True, return_counts=True)
+    starts = ints(np.append(0, np.cumsum(fan_out)))
+
+    # A tree grows outward, a column at a time, from its neuron or its sink nearest to a pad.
+    inland = np.minimum.reduce(
+        [2 * row, 2 * (shape.rows - 1 - row), column + 2, shape.columns + 1 - column]
+    )
+    outermost = np.lexsort((inland, net))[starts[:-1]]
+    from_row, from_column = row[outermost], column[outermost]
+    inner = sources >= first_neuron
+    drivers = places[sources[inner] - first_neuron]
+    from_row[inner], from_column[inner] = tile_cells(machine, drivers // machine.neuron.neurons)
+    root = np.full(len(sources), search.FROM_PAD, np.int32)
+    root[inner] = output_wires(machine, shape, drivers)
+    down, across = row - from_row[net], column - from_column[net]
+    order = np.lexsort((sinks.tau, np.abs(down), np.abs(across), across < 0, net))
+    unrouted = np.zeros(len(order), np.int32)
+    nets = search.Nets(root, starts, row[order], column[order], sinks.tau[order], unrouted)
+    return nets, ints(sources), order
+
+
+def _work(grid: Grid) -> search.Work:
+    wires, sides = len(grid.flags), 4 * grid.shape.rows * grid.shape.columns
+    return search.Work(
+        users=np.zeros(wires, np.int32),
+        cost=np.ones(wires, np.float32),
+        owner=np.zeros(wires, np.int32),
+        seen=np.zeros(2 * wires, np.int32),
+        spent=np.zeros(2 * wires, np.float32),
+        before=np.zeros(2 * wires, np.int32),
+        crossed=np.zeros(sides, np.int32),
+        crossed_at=np.zeros(sides, np.float32),
+        heap=np.zeros(4 * wires, np.int64),
+        counts=np.zeros(2, np.int32),
+    )
+
+
+def _live(trees: search.Trees) -> Ints:
+    """The positions of all current routes, net by net."""
+    net = np.repeat(np.arange(len(trees.start)), trees.length)
+    return ints(trees.start[net] + rank_in_run(net))
+
+
+def _compact(trees: search.Trees, work: search.Work) -> search.Trees:
+    """Drop the routes that were ripped up, and make room for more."""
+    live = _live(trees)
+    size = max(len(trees.wire) * 5 // 4, 3 * len(live))
+    work.counts[1] = len(live)
+    pool = (np.pad(column[live], (0, size - len(live))) for column in trees[2:])
+    return search.Trees(ints(np.cumsum(trees.length) - trees.length), trees.length, *pool)
+
+
+def _congested(machine: Machine, shape: Shape, users: Ints, rounds: int) -> RoutingError:
+    cells = users.reshape(shape.rows, shape.columns, shape.slots)
+    excess = np.maximum(cells - 1, 0)
+    congestion = excess[1:, 1:-1].sum(axis=2)
+    congestion[0] += excess[0, 1:-1].sum(axis=1)  # pads count with the chips that they feed
+    congestion[:, 0] += excess[1:, 0].sum(axis=1)
+    congestion[:, -1] += excess[1:, -1].sum(axis=1)
+    row, column = np.unravel_index(np.argmax(congestion), congestion.shape)
+    across = excess[row + 1, column + 1, : shape.tracks].sum()
+    if 2 * across >= congestion[row, column]:
+        kind, supply, remedy = "horizontal", machine.switch.tracks, "SwitchChip tracks or filters"
+    else:
+        kind, supply, remedy = "vertical", machine.synapse.lines, "line_modules or synapse_chips"
+    return RoutingError(
+        f"the network does not route on {machine!r}: after {rounds} rounds "
+        f"{np.count_nonzero(excess):,} wires are still wanted by several nets. The worst place "
+        f"is the switch chip at row {row}, column {column}, which needs "
+        f"{congestion[row, column]} more of the right {kind} tracks than its {supply} offer; use a "
+        f"machine with more tiles, or more {remedy}, or leave the machine to the compiler",
+        machine,
+        ints(congestion),
+    )
+
+
+def _unreachable(machine: Machine, row: int, column: int) -> RoutingError:
+    congestion = np.zeros((machine.rows + 1, machine.chip_columns), np.int32)
+    congestion[row - 1, column - 1] = 1
+    return RoutingError(
+        f"the network does not route on {machine!r}: a signal finds no path at all to the tile "
+        f"at row {row - 1}, column {(column - 1) // machine.tile_width} over "
+        f"{machine.switch.tracks} tracks and {machine.switch.filters} filters a switch chip; "
+        "use a machine with more of them, or more tiles",
+        machine,
+        congestion,
+    )
