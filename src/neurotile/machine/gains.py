@@ -78,7 +78,7 @@ class GainCode:
 
     def decode(self, words: ArrayLike) -> NDArray[np.float64]:
         """Signed gains of synapse words: the magnitude code, with the sign bit above it."""
-        return np.concatenate([self.table, 0.0 - self.table])[np.asarray(words)]
+        return np.asarray(np.concatenate([self.table, 0.0 - self.table])[np.asarray(words)])
 
     def encode(self, gains: ArrayLike) -> NDArray[np.uint16]:
         """The words nearest to signed gains. A tie goes to the smaller magnitude."""

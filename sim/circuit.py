@@ -1,0 +1,89 @@
+"""The circuit: the differential equations of a configured machine, with the wires gone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from neurotile.machine import Machine
+
+Array = NDArray[np.float64]
+
+
+class Knee(NamedTuple):
+    """Synapses are linear up to `start` volts, and then approach `start + headroom`."""
+
+    start: float
+    headroom: float
+
+    def apply(self, volts: Array) -> Array:
+        """What a synapse makes of the voltage on its line."""
+        within = np.clip(volts, -self.start, self.start)
+        return within + (volts - within) / (1 + np.abs(volts - within) / self.headroom)
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """First-order units: `tau dx/dt = target - x`, with sums `s = gains @ signals + offsets`.
+
+    The units are all neurons of the machine, then the filters in use, then any wires that need
+    a state of their own. The signals are the host's channels, then the units. A neuron's target
+    is `min(floor + s, ceiling)` where `s > 0`, else 0; any other unit's target is `s`. Each
+    filter hears exactly one signal, with a gain of 1, and never another filter.
+    """
+
+    machine: Machine
+    channels: int
+    gains: csr_array  # [unit, signal]
+    offsets: Array  # [unit]
+    taus: Array  # [unit]
+    floors: Array  # [neuron]
+    ceilings: Array  # [neuron]
+    filter_sites: NDArray[np.int64]  # where on the machine each filter is
+    knee: Knee | None = None
+    slew_rate: float = np.inf  # V/s, of the neurons
+
+    @property
+    def neurons(self) -> int:
+        """How many units are neurons."""
+        return len(self.floors)
+
+    @property
+    def filters(self) -> slice:
+        """The units that are filters."""
+        return slice(self.neurons, self.neurons + len(self.filter_sites))
+
+    @property
+    def units(self) -> int:
+        """How many units."""
+        return len(self.taus)
+
+    def sums(self, signals: Array) -> Array:
+        """The sum of each unit."""
+        sums: Array = self.gains @ signals + self.offsets
+        if self.knee:
+            heard = self.gains @ self.knee.apply(signals) + self.offsets
+            sums[: self.neurons] = heard[: self.neurons]
+        return sums
+
+    def targets(self, sums: Array) -> Array:
+        """The voltage that each unit moves towards."""
+        neurons = rectify(sums[: self.neurons], self.floors, self.ceilings)
+        return np.concatenate([neurons, sums[self.neurons :]])
+
+    def clipping(self, sums: Array) -> NDArray[np.bool_]:
+        """Which neurons are driven past their ceiling."""
+        return (sums[: self.neurons] + self.floors > self.ceilings + OVERDRIVE) & (
+            sums[: self.neurons] > 0
+        )
+
+
+OVERDRIVE = 1e-3
+"""Volts past its ceiling from which a neuron counts as clipped."""
+
+
+def rectify(sums: Array, floors: Array, ceilings: Array) -> Array:
+    """The neuron curve."""
+    return np.where(sums > 0, np.minimum(floors + sums, ceilings), 0.0)

@@ -1,0 +1,41 @@
+"""The DAC, the multiplexer and the ADC of one set of chips."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile.machine import Converter, Machine
+from neurotile.sim.device.effects import Converters
+
+Array = NDArray[np.float64]
+
+
+class ConverterPair:
+    """Codes to volts and volts to codes. Without the `Converters` effect they only round."""
+
+    def __init__(self, machine: Machine, effect: Converters | None) -> None:
+        self._machine, self._effect = machine, effect or Converters()
+
+    def dac(self, codes: ArrayLike) -> Array:
+        """The voltages that DAC codes put on the pads."""
+        dac = self._machine.dac
+        return _bowed(dac, dac.decode(codes), self._effect.dac_inl)
+
+    def adc(
+        self, volts: ArrayLike, previous: ArrayLike | None = None, settling: float = math.inf
+    ) -> NDArray[np.uint16]:
+        """The readings of `volts`, `settling` seconds after the line was at `previous`."""
+        line = np.asarray(volts, dtype=np.float64)
+        if previous is not None and self._effect.settling:
+            line = line + (previous - line) * math.exp(-settling / self._effect.settling)
+        adc = self._machine.adc
+        return adc.encode(_bowed(adc, line, self._effect.adc_inl))
+
+
+def _bowed(converter: Converter, volts: Array, codes: float) -> Array:
+    """Add a parabola that is 0 at both ends of the range, and `codes` high in the middle."""
+    if not codes:
+        return volts
+    share = np.clip(volts / converter.full_scale, 0, 1)
+    return np.asarray(volts + 4 * codes * converter.step * share * (1 - share))

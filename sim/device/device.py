@@ -1,0 +1,140 @@
+"""A device: a set of effects, its presets and its file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any, Self, TypeVar
+
+from neurotile._checks import choices
+from neurotile._files import StrPath, atomic
+from neurotile._toml import check_format, read_toml
+from neurotile.errors import FileError, ParameterError
+from neurotile.sim.device.effects import (
+    EFFECTS,
+    Bandwidth,
+    Compression,
+    Converters,
+    Corner,
+    Effect,
+    Mismatch,
+    Noise,
+    Temperature,
+    Wiring,
+)
+
+FORMAT = 1
+PRESETS = ("ideal", "typical")
+
+E = TypeVar("E", bound=Effect)
+
+
+class Device:
+    """The physics of a chip process, as at most one effect of each kind. It is immutable.
+
+    A device holds statistics. Together with a seed it names one physical set of chips.
+    `device + effect` adds an effect, or replaces the one of its kind.
+    """
+
+    def __init__(self, *effects: Effect) -> None:
+        for effect in effects:
+            if type(effect) not in EFFECTS.values():
+                raise ParameterError(
+                    f"a Device is made of effects such as Mismatch(gain=0.02), not {effect!r}"
+                )
+        given = {effect.name(): effect for effect in effects}
+        self._effects = {name: given[name] for name in EFFECTS if name in given}
+
+    @classmethod
+    def ideal(cls) -> Self:
+        """Chips that do exactly what their description says."""
+        return cls()
+
+    @classmethod
+    def typical(cls) -> Self:
+        """A plausible working set of chips. No figure here was measured by this project."""
+        return cls(
+            Mismatch.level(0.02),  # assumed
+            Corner(gain_spread=0.01, tau_spread=0.05),  # assumed
+            Temperature(rise=5, gain_drift=-5e-4, tau_drift=2e-3, offset_drift=1e-4),  # assumed
+            Compression(start=4.0, headroom=1.0),  # start published, headroom assumed
+            Bandwidth(cutoff=300e3, slew_rate=1e6),  # assumed
+            # The paper's bounds, but for the coupling, which is assumed.
+            Wiring(on_resistance=3e3, capacitance=1e-12, coupling=5e-15, off_resistance=1e12),
+            Noise(white=1e-5, flicker=1e-4, bandwidth=1e3),  # assumed
+            Converters(adc_inl=1, dac_inl=1, settling=1e-7),  # assumed
+        )
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """Its effects."""
+        return tuple(self._effects.values())
+
+    def get(self, kind: type[E]) -> E | None:
+        """Its effect of one kind."""
+        effect = self._effects.get(kind.name())
+        return effect if isinstance(effect, kind) else None
+
+    def without(self, *kinds: type[Effect]) -> "Device":
+        """The same device with some kinds of effect left out."""
+        for kind in kinds:
+            if kind not in EFFECTS.values():
+                raise ParameterError(f"without() takes kinds of effect such as Noise, not {kind!r}")
+        return Device(*(effect for effect in self.effects if not isinstance(effect, kinds)))
+
+    def __add__(self, other: "Device | Effect") -> "Device":
+        return Device(*self.effects, *(other.effects if isinstance(other, Device) else [other]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and self.effects == other.effects
+
+    def __hash__(self) -> int:
+        return hash(self.effects)
+
+    def __repr__(self) -> str:
+        for preset in PRESETS:
+            if self == getattr(Device, preset)():
+                return f"Device.{preset}()"
+        return f"Device({', '.join(map(repr, self.effects))})"
+
+    def to_dict(self) -> dict[str, dict[str, float]]:
+        """The figures of each effect, by name."""
+        return {
+            name: {key: value for key, value in asdict(effect).items() if value is not None}
+            for name, effect in self._effects.items()
+        }
+
+    @classmethod
+    def from_dict(cls, tables: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`. The key `preset` names a device whose figures fill the gaps."""
+        tables = dict(tables)
+        preset = tables.pop("preset", "ideal")
+        if preset not in PRESETS:
+            raise ParameterError(f"there is no preset {preset!r}; {choices(preset, PRESETS)}")
+        figures = getattr(cls, preset)().to_dict()
+        for name, table in tables.items():
+            if name not in EFFECTS:
+                raise ParameterError(f"there is no effect {name!r}; {choices(name, EFFECTS)}")
+            known = [each.name for each in fields(EFFECTS[name])]
+            if not isinstance(table, Mapping):
+                raise ParameterError(f"{name} must be a table of {', '.join(known)}, not {table!r}")
+            for key in table:
+                if key not in known:
+                    raise ParameterError(f"{name} has no figure {key!r}; {choices(key, known)}")
+            figures[name] = {**figures.get(name, {}), **table}
+        return cls(*(EFFECTS[name](**table) for name, table in figures.items()))
+
+    def save(self, path: StrPath) -> None:
+        """Write a TOML file."""
+        import tomli_w
+
+        with atomic(path) as scratch:
+            scratch.write_text(tomli_w.dumps({"format": FORMAT, **self.to_dict()}), "utf-8")
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a TOML file."""
+        tables = read_toml(path)
+        check_format(path, tables.pop("format", FORMAT), FORMAT)
+        try:
+            return cls.from_dict(tables)
+        except ParameterError as error:
+            raise FileError(f"{path}: {error}") from None

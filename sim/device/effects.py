@@ -1,0 +1,134 @@
+"""The effects that make up a device: checked figures with units. A spread is one σ."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from neurotile._checks import finite
+
+
+def _figure(default: float | None, unit: str, low: float = 0.0, high: float = math.inf) -> Any:
+    return field(default=default, metadata={"unit": unit, "low": low, "high": high})
+
+
+def _spread() -> Any:
+    return _figure(0.0, "relative", high=1.0)
+
+
+def _chance() -> Any:
+    return _figure(0.0, "probability", high=1.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """One way in which a chip departs from its description."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, rule = getattr(self, each.name), each.metadata
+            if value is not None or each.default is not None:
+                name = f"{self.name()}.{each.name} ({rule['unit']})"
+                object.__setattr__(self, each.name, finite(name, value, rule["low"], rule["high"]))
+
+    @classmethod
+    def name(cls) -> str:
+        """The name of its table in a device file."""
+        return cls.__name__.lower()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mismatch(Effect):
+    """Random, fixed differences between parts that are meant to be equal."""
+
+    gain: float = _spread()  # of each current mirror, in each of a synapse's two sign paths
+    slope: float = _spread()  # of each neuron
+    tau: float = _spread()  # of each filter
+    offset: float = _figure(0.0, "V", high=10)  # of each neuron's sum
+    floor: float = _figure(0.0, "V", high=10)  # of each floor that is not zero
+    ceiling: float = _figure(0.0, "V", high=10)
+
+    @classmethod
+    def level(cls, spread: float) -> Self:
+        """One figure for all, as in "10% mismatch". Voltages get that part of 0.5 V (assumed)."""
+        spread = finite("the level of mismatch", spread, 0, 1)
+        volts = spread / 2
+        return cls(gain=spread, slope=spread, tau=spread, offset=volts, floor=volts, ceiling=volts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corner(Effect):
+    """A process shift that is common to a whole set of chips."""
+
+    gain: float = _figure(1.0, "factor", 0.01, 100)
+    tau: float = _figure(1.0, "factor", 0.01, 100)  # of filters and neurons
+    offset: float = _figure(0.0, "V", -10, 10)
+    gain_spread: float = _spread()  # from one set of chips to the next
+    tau_spread: float = _spread()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Temperature(Effect):
+    """Drift at `rise` kelvin above the temperature for which the chips were designed."""
+
+    rise: float = _figure(0.0, "K", -300, 300)
+    gain_drift: float = _figure(0.0, "1/K", -0.02, 0.02)
+    tau_drift: float = _figure(0.0, "1/K", -0.02, 0.02)
+    offset_drift: float = _figure(0.0, "V/K", high=1)  # a spread: each neuron drifts its own way
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compression(Effect):
+    """Synapses are linear up to `start`, then level off towards `start + headroom`."""
+
+    start: float = _figure(4.0, "V", high=1e3)
+    headroom: float = _figure(1.0, "V", 1e-3, 1e3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bandwidth(Effect):
+    """Limits of a neuron's amplifier. `None` is no limit."""
+
+    cutoff: float | None = _figure(None, "Hz", 1.0)  # adds 1 / (2π cutoff) to its time constant
+    slew_rate: float | None = _figure(None, "V/s", 1.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wiring(Effect):
+    """Parasitics along each net's real route. They all act through `on_resistance`."""
+
+    on_resistance: float = _figure(3e3, "Ω", high=1e12)  # of each closed switch
+    capacitance: float = _figure(0.0, "F", high=1e-3)  # from each wire to ground
+    coupling: float = _figure(0.0, "F", high=1e-3)  # from each wire to each neighbouring track
+    off_resistance: float | None = _figure(None, "Ω", 1.0)  # to ground, at each switch on a wire
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise(Effect):
+    """Gaussian noise in each neuron's sum, flat or 1/f up to about `bandwidth`."""
+
+    white: float = _figure(0.0, "V/√Hz", high=1)
+    flicker: float = _figure(0.0, "V/√Hz at 1 Hz", high=1)
+    bandwidth: float = _figure(1e3, "Hz", 1, 1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Converters(Effect):
+    """Inputs pass through the DAC, and traces through the multiplexer and the ADC."""
+
+    adc_inl: float = _figure(0.0, "codes", high=1e3)  # the bow at mid-scale
+    dac_inl: float = _figure(0.0, "codes", high=1e3)
+    settling: float = _figure(0.0, "s", high=1)  # time constant of the multiplexer's line
+    dwell: float = _figure(1e-6, "s", 1e-12, 1)  # on each neuron, where no controller sets it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faults(Effect):
+    """Broken parts. Each figure is the chance that one part is broken."""
+
+    dead_neurons: float = _chance()  # stay at 0 V
+    stuck_open: float = _chance()  # crosspoints, cuts and the switches that insert filters
+    stuck_closed: float = _chance()  # crosspoints and cuts
+    stuck_bits: float = _chance()  # of synapse words, at 0 or 1 alike
+
+
+EFFECTS: dict[str, type[Effect]] = {kind.name(): kind for kind in Effect.__subclasses__()}

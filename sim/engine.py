@@ -1,0 +1,58 @@
+"""What a solver must do for the simulator."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile.sim.clock import Ticks
+from neurotile.sim.stimulus import Table
+
+Array = NDArray[np.float64]
+
+
+class State(NamedTuple):
+    """A solver's state, in the circuit's order.
+
+    `history` and `pace` are what the solver remembers of its last steps. Without them it starts
+    afresh, as it must after a jump.
+    """
+
+    now: int  # ticks
+    values: Array  # [unit]
+    history: NDArray[np.float32] | None = None
+    pace: Ticks | None = None
+
+
+class Engine(Protocol):
+    """A solver of one circuit."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def now(self) -> int: ...
+
+    @property
+    def steps(self) -> int: ...
+
+    def run(
+        self, inputs: Table, stops: Ticks, rows: Ticks, neurons: NDArray[np.int64], out: Array
+    ) -> None:
+        """Advance to each stop, and put the `neurons` in its row of `out` unless that is -1."""
+
+    def values(self) -> Array:
+        """The voltage of each unit."""
+
+    def take_clipped(self) -> NDArray[np.bool_]:
+        """The neurons that have clipped since the last call."""
+
+    def save(self) -> State: ...
+
+    def load(self, state: State) -> None: ...
+
+
+def hold(engine: Engine, volts: Array, stop: int) -> None:
+    """Advance to `stop` with constant inputs, recording nothing."""
+    inputs = Table(np.array([engine.now, stop]), np.array([volts, volts]))
+    engine.run(inputs, np.array([stop]), np.array([-1]), np.empty(0, np.int64), np.empty((0, 0)))

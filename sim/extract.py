@@ -1,0 +1,172 @@
+"""Extracts the circuit from a configuration's bits, as one set of chips would build it."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csr_array
+
+from neurotile.errors import NeurotileWarning
+from neurotile.machine import Configuration, Settings
+from neurotile.machine.fabric import fabric_of
+from neurotile.machine.netlist import FIRST_CHANNEL, VREF, Netlist, trace_nets
+from neurotile.sim.circuit import Array, Circuit, Knee
+from neurotile.sim.device import Bandwidth, Compression, Faults, Wiring
+from neurotile.sim.device.parasitics import parasitics
+from neurotile.sim.device.silicon import Silicon
+from neurotile.sim.structure import masked, owners
+
+_LONG_DELAY = 1 / 4  # of a neuron's time constant: from here a wire gets a state of its own
+_LOUD = 1e-3  # of full scale: weaker crosstalk is within the simulator's tolerance
+_INSTANT = 1e-9  # seconds: the time constant of a buffer
+
+
+class _Units(NamedTuple):
+    """Equations over the netlist's signals and any wire units, which come after them."""
+
+    gains: csr_array
+    taus: Array
+
+
+def extract(config: Configuration, silicon: Silicon | None = None) -> Circuit:
+    """The circuit that `config` makes of `silicon`, or of ideal chips."""
+    machine = config.machine
+    silicon = silicon or Silicon(None, machine, 0)
+    device = silicon.device
+    settings = silicon.with_faults(config.settings())
+    netlist = trace_nets(settings, config.symbols)
+    if len(netlist.floating) and not device.get(Faults):
+        _warn_floating(config, netlist)
+
+    # An end is a wire that something listens to: every line, then every filter's input.
+    listens = sparse.block_diag(
+        [_synapses(settings, silicon), sparse.eye_array(len(netlist.filter_sites))], format="csr"
+    )
+    sources = np.r_[netlist.lines.ravel(), netlist.filter_sources]
+    filter_taus = netlist.filter_taus * silicon.filter_factors(netlist.filter_sites)
+    taus = np.r_[np.full(machine.neurons, silicon.neuron_tau), filter_taus]
+    if wiring := device.get(Wiring):
+        units = _through_wires(wiring, settings, netlist, listens, sources, taus)
+    else:
+        units = _Units(listens @ _one_hot(sources, netlist.signals), taus)
+    del listens
+    gains, taus = _buffer_filters(units, netlist)
+
+    offsets = gains[:, [VREF]].toarray().ravel() * machine.reference
+    offsets[: machine.neurons] += silicon.offsets * silicon.slopes
+    gains = gains[:, FIRST_CHANNEL:]
+    gains.eliminate_zeros()
+    gains.sort_indices()
+    compression = device.get(Compression)
+    return Circuit(
+        machine=machine,
+        channels=config.symbols.channels,
+        gains=gains,
+        offsets=offsets,
+        taus=taus,
+        floors=silicon.floors(settings.floors),
+        ceilings=silicon.ceilings,
+        filter_sites=netlist.filter_sites,
+        knee=Knee(compression.start, compression.headroom) if compression else None,
+        slew_rate=(device.get(Bandwidth) or Bandwidth()).slew_rate or np.inf,
+    )
+
+
+def _warn_floating(config: Configuration, netlist: Netlist) -> None:
+    fabric = fabric_of(config.machine)
+    first = fabric.describe(int(fabric.lines[tuple(netlist.floating[0])]))
+    warnings.warn(
+        f"synapses listen to {len(netlist.floating)} line(s) that nothing drives, first to "
+        f"{first}; such a line reads 0 V, so close the switches to it or clear its synapses",
+        NeurotileWarning,
+        stacklevel=2,
+    )
+
+
+def _synapses(settings: Settings, silicon: Silicon) -> csr_array:
+    """The gains `[neuron, tile * lines + line]`, with each neuron's slope multiplied in."""
+    machine, per_tile = settings.machine, settings.machine.neuron.neurons
+    parts = []
+    for first in range(0, machine.tiles, 256):  # in pieces, to bound the memory
+        words = settings.weights[first : first + 256].transpose(0, 2, 1)
+        tile, neuron, line = (axis.astype(np.int32) for axis in np.nonzero(words))
+        row, column = tile * per_tile + neuron, (first + tile) * machine.lines + line
+        gains = silicon.synapse_gains(column * per_tile + neuron, words[tile, neuron, line])
+        gains *= silicon.slopes[first * per_tile + row]
+        shape = len(words) * per_tile, machine.tiles * machine.lines
+        parts.append(csr_array((gains, (row, column)), shape=shape))
+    return sparse.vstack(parts, format="csr")
+
+
+def _one_hot(columns: NDArray[np.integer], width: int, values: Array | float = 1.0) -> csr_array:
+    """A matrix with one entry in each row."""
+    starts = np.arange(len(columns) + 1, dtype=np.int32)
+    entries = np.broadcast_to(values, len(columns)).astype(np.float64)
+    return csr_array((entries, columns.astype(np.int32), starts), shape=(len(columns), width))
+
+
+def _through_wires(
+    wiring: Wiring,
+    settings: Settings,
+    netlist: Netlist,
+    listens: csr_array,
+    sources: NDArray[np.int32],
+    taus: Array,
+) -> _Units:
+    """The equations with the routes' parasitics.
+
+    A short delay is added to its listeners' time constants. A wire with a long delay, or with
+    crosstalk that can be seen, becomes a unit `y` with `delay dy/dt = source - k @ others - y`.
+    It is heard as `y + k @ others`, where `k = coupling / delay`.
+    """
+    machine, fabric = settings.machine, fabric_of(settings.machine)
+    ends = np.r_[fabric.lines.ravel(), fabric.filters(settings)[1]]
+    heard = np.flatnonzero(np.bincount(listens.indices, minlength=len(ends)))
+    listens, sources = listens[:, heard], sources[heard]
+    gain, delay, coupling = parasitics(wiring, settings, netlist, ends[heard])
+
+    # An input may be as quick as a neuron.
+    quickest = np.r_[np.full(netlist.first_neuron, machine.neuron.tau), taus]
+    coupling = masked(coupling, coupling.data > _LOUD * quickest[coupling.indices])
+    own = (delay > _LONG_DELAY * machine.neuron.tau) | (np.diff(coupling.indptr) > 0)
+    width = netlist.signals + int(own.sum())
+    coupling.data /= delay[owners(coupling)]
+    coupling.resize(len(heard), width)
+
+    # A filter is linear, so the loss on the way to it can be applied after it instead.
+    after = np.ones(width)
+    feeding = np.flatnonzero((heard >= netlist.lines.size) & ~own)
+    after[netlist.first_filter + heard[feeding] - netlist.lines.size] = gain[feeding]
+    gain[feeding] = 1
+    plain = _one_hot(sources, width, gain)
+    wires = _one_hot(np.where(own, netlist.signals + np.cumsum(own) - 1, sources), width)
+    wires.data[~own] = gain[~own]
+    gains = sparse.vstack([listens @ (wires + coupling), (plain - coupling)[own]], format="csr")
+    gains.data *= after[gains.indices]
+
+    strength = abs(listens)
+    mean_delay = strength @ np.where(own, 0, delay) / np.maximum(strength.sum(axis=1), 1e-300)
+    return _Units(gains, np.r_[taus + mean_delay, delay[own]])
+
+
+def _buffer_filters(units: _Units, netlist: Netlist) -> _Units:
+    """Put a buffer before each filter that does not simply hear one input, neuron or wire."""
+    gains, taus = units
+    first = netlist.first_filter - netlist.first_neuron
+    rows = np.arange(first, first + len(netlist.filter_sites))
+    entry = np.minimum(gains.indptr[rows], gains.nnz - 1)
+    source = gains.indices[entry]
+    is_filter = (source >= netlist.first_filter) & (source < netlist.signals)
+    simple = (np.diff(gains.indptr)[rows] == 1) & (gains.data[entry] == 1)
+    rows = rows[~simple | is_filter | (source < FIRST_CHANNEL)]
+    if not len(rows):
+        return units
+    count, width = gains.shape
+    gains.resize(count, width + len(rows))
+    order = np.r_[np.arange(count), rows]
+    order[rows] = count + np.arange(len(rows))
+    buffers = _one_hot(width + np.arange(len(rows)), width + len(rows))
+    gains = sparse.vstack([gains, buffers], format="csr")[order]
+    return _Units(gains, np.r_[taus, np.full(len(rows), _INSTANT)])

@@ -1,0 +1,100 @@
+"""Which neurons a run records, and when."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import choices, finite
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.sim.clock import LONGEST, Ticks, to_ticks
+
+Integers = NDArray[np.int64]
+Record = str | Iterable[str] | Mapping[str, ArrayLike | slice | None] | None
+
+MEMORY_LIMIT = 4 << 30
+"""Bytes that one trace may take in memory. NEUROTILE_MAX_TRACE_BYTES overrides it."""
+_LONGEST_SPAN = int(to_ticks(0.05))  # between stops, which bounds the tables of inputs and noise
+
+
+class Probes:
+    """The recorded neurons of a machine, side by side in the columns of one array."""
+
+    def __init__(self, populations: Mapping[str, ArrayLike], record: Record) -> None:
+        if record is None:
+            record = populations.keys()
+        if not isinstance(record, Mapping):
+            names = [record] if isinstance(record, str) or not np.iterable(record) else record
+            record = dict.fromkeys(names)
+        self.columns: dict[str, slice] = {}
+        self.elements: dict[str, Integers] = {}
+        chosen, width = [np.empty(0, np.int64)], 0
+        for name, part in record.items():
+            if name not in populations:
+                raise ParameterError(
+                    f"there is no population {name!r} to record; {choices(name, populations)}"
+                )
+            neurons = np.asarray(populations[name], dtype=np.int64)
+            if part is not None:
+                self.elements[name] = _elements(name, len(neurons), part)
+                neurons = neurons[self.elements[name]]
+            self.columns[name] = slice(width, width := width + len(neurons))
+            chosen.append(neurons)
+        self.neurons = np.concatenate(chosen)
+
+    def split(self, table: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+        """The columns of each population."""
+        return {name: table[..., columns] for name, columns in self.columns.items()}
+
+
+def _elements(name: str, size: int, part: ArrayLike | slice) -> Integers:
+    try:
+        return np.arange(size)[part if isinstance(part, slice) else np.ravel(part)]
+    except (IndexError, TypeError, ValueError):
+        raise ParameterError(
+            f"cannot record {part!r:.60} of {name!r}; give whole numbers from 0 to {size - 1}"
+        ) from None
+
+
+class Timetable:
+    """The instants at which a run stops: its samples, its end, and enough others between."""
+
+    def __init__(self, start: int, duration: float, sample: float) -> None:
+        duration = finite("duration (s)", duration, 0, LONGEST - start / 1e12)
+        self.sample = finite("sample (s)", sample, 1e-9, LONGEST)
+        self.start, self.end = start, start + int(to_ticks(duration))
+        self.samples = math.floor(duration / self.sample * (1 + 1e-12) + 1e-9) + 1
+        self._between = math.ceil(to_ticks(self.sample) / _LONGEST_SPAN)  # stops for each sample
+        self.spacing = self.sample / self._between
+        """Seconds from one stop to the next."""
+        self.count = math.ceil(duration / self.spacing * (1 - 1e-12) - 1e-9) + 1
+        """How many stops."""
+
+    def stops(self, first: int, end: int) -> tuple[Ticks, Integers]:
+        """The times of some stops, and the number of the sample that each is, or -1."""
+        index = np.arange(first, min(end, self.count))
+        ticks = np.minimum(self.start + to_ticks(index * self.spacing), self.end)
+        ticks[index == self.count - 1] = self.end
+        number, part = np.divmod(index, self._between)
+        return ticks, np.where((part == 0) & (number < self.samples), number, -1)
+
+    def times(self, first: int, end: int) -> NDArray[np.float64]:
+        """The times, in seconds, of some samples."""
+        ticks = self.start + to_ticks(np.arange(first, end) * self.sample)
+        return np.minimum(ticks, self.end) / 1e12
+
+
+def check_memory(samples: int, probes: int, runs: int = 1) -> None:
+    """Refuse traces that are too large, before anything is allocated."""
+    try:
+        limit = float(os.environ.get("NEUROTILE_MAX_TRACE_BYTES", MEMORY_LIMIT))
+    except ValueError as error:
+        raise ParameterError(f"NEUROTILE_MAX_TRACE_BYTES must be a number: {error}") from None
+    if (need := 8 * runs * samples * (probes + 1)) > limit:
+        raise SimulationError(
+            f"{runs * samples:,} samples of {probes:,} neurons need {need / 2**30:,.1f} GiB, past "
+            f"the limit of {limit / 2**30:,.1f} GiB; record fewer neurons, sample less often, "
+            "stream to a .npy file, or raise NEUROTILE_MAX_TRACE_BYTES"
+        )

@@ -1,0 +1,124 @@
+"""Whole runs in one call: one stimulus, or a batch of stimuli or of chips."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import local
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from neurotile._checks import whole
+from neurotile._files import StrPath
+from neurotile._progress import Progress, reporting
+from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile.machine.configuration import Configuration, require_configuration
+from neurotile.sim.device import Device
+from neurotile.sim.probes import Probes, Record, Timetable, check_memory
+from neurotile.sim.recording import record_to
+from neurotile.sim.simulator import Simulator
+from neurotile.sim.stimulus import Inputs
+from neurotile.sim.trace import Trace
+
+
+def simulate(
+    config: Configuration,
+    inputs: Inputs | None = None,
+    duration: float = 0.1,
+    sample: float = 1e-3,
+    *,
+    device: Device | None = None,
+    seed: int = 0,
+    record: Record = None,
+    step: float | None = None,
+    tolerance: float = 4e-3,
+    solver: str = "auto",
+    initial: Mapping[str, ArrayLike] | None = None,
+    threads: int | None = None,
+    out: StrPath | None = None,
+    progress: Progress = None,
+) -> Trace:
+    """Simulate the bits of `config` from rest, sampling at 0, `sample`, ... up to `duration`.
+
+    Each input is a constant vector, a function of time, or a pair `(times, values)` that is
+    interpolated linearly and held outside its range. `record` names the populations to keep,
+    or maps each name to some of its indices. With `out`, the trace streams to that .npy file
+    instead of filling memory. `Simulator` explains the other arguments.
+    """
+    simulator = Simulator(
+        config,
+        device=device,
+        seed=seed,
+        step=step,
+        tolerance=tolerance,
+        solver=solver,
+        initial=initial,
+        threads=threads,
+    )
+    if out is None:
+        trace = simulator.run(inputs, duration, sample, record=record, progress=progress)
+    else:
+        chunks = simulator.stream(inputs, duration, sample, record=record, progress=progress)
+        trace = record_to(out, chunks)
+    if trace.clipped:
+        counts = ", ".join(f"{len(which)} of {name}" for name, which in trace.clipped.items())
+        warnings.warn(
+            f"neurons clipped at the {config.machine.neuron.ceiling:g} V ceiling ({counts}); "
+            "if that was not meant, lower their weights or inputs",
+            NeurotileWarning,
+            stacklevel=2,
+        )
+    return trace
+
+
+def simulate_batch(
+    config: Configuration,
+    inputs: Inputs | Sequence[Inputs] | None = None,
+    duration: float = 0.1,
+    sample: float = 1e-3,
+    *,
+    seeds: int | Iterable[int] = 0,
+    record: Record = None,
+    threads: int | None = None,
+    progress: Progress = None,
+    **options: Any,
+) -> list[Trace]:
+    """Simulate a list of stimuli, a list of chips (`seeds`), or both in pairs, on all cores.
+
+    Run `k` gives what `simulate` would. `options` are those of `Simulator`.
+    """
+    from neurotile.sim.solver.engine import cores
+
+    stimuli = [inputs] if inputs is None or isinstance(inputs, Mapping) else list(inputs)
+    chips = list(seeds) if isinstance(seeds, Iterable) else [seeds]
+    runs = len(chips) if len(stimuli) == 1 else len(stimuli)
+    if len(chips) not in (1, runs):
+        raise ParameterError(
+            f"{len(stimuli)} stimuli do not pair up with {len(chips)} seeds; "
+            "give as many of each, or one of either"
+        )
+    width = len(Probes(require_configuration(config).symbols.populations, record).neurons)
+    check_memory(Timetable(0, duration, sample).samples, width, runs)
+    mine = local()  # each thread keeps its simulator for as long as the chip stays the same
+
+    def run(k: int) -> Trace:
+        seed = chips[k % len(chips)]
+        if not hasattr(mine, "seed") or mine.seed != seed:
+            mine.simulator = Simulator(config, seed=seed, threads=1, **options)
+            mine.seed, mine.start = seed, mine.simulator.snapshot()
+        else:
+            mine.simulator.restore(mine.start)
+        simulator: Simulator = mine.simulator
+        stimulus = stimuli[k % len(stimuli)]
+        return simulator.run(stimulus, duration, sample, record=record, progress=False)
+
+    traces: list[Trace] = []
+    pool = ThreadPoolExecutor(cores() if threads is None else whole("threads", threads, 1, 256))
+    try:
+        with reporting("simulating", progress) as report:
+            for trace in pool.map(run, range(runs)):
+                traces.append(trace)
+                report(len(traces) / runs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return traces

@@ -1,0 +1,296 @@
+"""The simulator: one configured set of chips, and its state as time goes on."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import choices, finite, whole
+from neurotile._progress import Progress, reporting
+from neurotile.errors import ParameterError
+from neurotile.machine.configuration import Configuration, require_configuration
+from neurotile.sim.circuit import Array, Circuit
+from neurotile.sim.clock import LONGEST, to_ticks
+from neurotile.sim.device import Converters, Device, Noise
+from neurotile.sim.device.converters import ConverterPair
+from neurotile.sim.device.noise import NoiseStream
+from neurotile.sim.device.silicon import Silicon
+from neurotile.sim.engine import Engine, State, hold
+from neurotile.sim.extract import extract
+from neurotile.sim.probes import Probes, Record, Timetable, check_memory
+from neurotile.sim.snapshot import Snapshot
+from neurotile.sim.stimulus import Inputs, Stimulus, Table, as_vector
+from neurotile.sim.trace import Trace
+
+SOLVERS = ("auto", "reference")
+UNNAMED = "(relays)"
+"""The key of `Trace.clipped` for neurons of no population, by their numbers on the machine."""
+
+_CHUNK_SECONDS = 0.2  # of work between chances to report progress or be interrupted
+_CHUNK_VALUES = 1 << 21  # of samples, inputs or noise held at a time
+
+
+class Simulator:
+    """Runs a configuration, and can go on from where it stopped.
+
+    `device` and `seed` name one physical set of chips; `noise_seed` gives them other noise.
+    `step` forces steps of that length, or caps them if it is longer than a neuron's time
+    constant. Otherwise steps are chosen to keep traces within `tolerance` volts.
+    `initial` gives some populations a first voltage, which their filters share.
+    `threads` defaults to all cores for a large machine, and never changes a result.
+    """
+
+    def __init__(
+        self,
+        config: Configuration,
+        *,
+        device: Device | None = None,
+        seed: int = 0,
+        noise_seed: int | None = None,
+        step: float | None = None,
+        tolerance: float = 4e-3,
+        solver: str = "auto",
+        initial: Mapping[str, ArrayLike] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        machine = require_configuration(config).machine
+        if solver not in SOLVERS:
+            raise ParameterError(f"there is no solver {solver!r}; {choices(solver, SOLVERS)}")
+        if solver == "reference" and step is not None:
+            raise ParameterError("the reference solver chooses its own steps; leave out step")
+        self._solver = solver
+        self._step = None if step is None else finite("step (s)", step, 1e-9, LONGEST)
+        self._tolerance = finite("tolerance (V)", tolerance, 1e-5, 1)
+        self._threads = None if threads is None else whole("threads", threads, 1, 256)
+        self._silicon = Silicon(device, machine, seed)
+        self._noise_seed = seed if noise_seed is None else whole("noise_seed", noise_seed)
+        noise = self._silicon.device.get(Noise)
+        self._noise = NoiseStream(noise, machine.neurons, self._noise_seed) if noise else None
+        self._converting = self._silicon.device.get(Converters)
+        self.converters = ConverterPair(machine, self._converting)
+        """The DAC and the ADC of these chips."""
+        self._build(config)
+        if initial:
+            self._engine.load(State(0, self._initial_values(initial)))
+
+    def _build(self, config: Configuration) -> None:
+        circuit = extract(config, self._silicon)
+        self._engine: Engine
+        if self._solver == "reference":
+            from neurotile.sim.reference import ReferenceEngine
+
+            self._engine = ReferenceEngine(circuit, self._noise, self._tolerance)
+        else:
+            from neurotile.sim.solver import TileEngine
+
+            self._engine = TileEngine(
+                circuit, self._noise, self._step, self._tolerance, self._threads
+            )
+        self._config, self._circuit = config, circuit
+        self._populations = {
+            name: np.array(neurons, dtype=np.int64)
+            for name, neurons in config.symbols.populations.items()
+        }
+
+    def _initial_values(self, initial: Mapping[str, ArrayLike]) -> Array:
+        values = np.zeros(self._circuit.units)
+        for name, volts in initial.items():
+            if (neurons := self._populations.get(name)) is None:
+                remedy = choices(name, self._populations)
+                raise ParameterError(f"there is no population {name!r} to start; {remedy}")
+            values[neurons] = as_vector(f"the initial value of {name!r}", volts, len(neurons))
+        return _spread_to_filters(self._circuit, values)
+
+    @property
+    def configuration(self) -> Configuration:
+        """What the chips are set to."""
+        return self._config
+
+    @property
+    def time(self) -> float:
+        """Seconds simulated so far."""
+        return self._engine.now / 1e12
+
+    @property
+    def outputs(self) -> Array:
+        """The true voltage of every neuron, by its number on the machine."""
+        return self._engine.values()[: self._circuit.neurons]
+
+    def run(
+        self,
+        inputs: Inputs | None,
+        duration: float,
+        sample: float = 1e-3,
+        *,
+        record: Record = None,
+        progress: Progress = None,
+    ) -> Trace:
+        """Go on for `duration` seconds. The trace starts at `time`, as do the inputs' clocks."""
+        stimulus = Stimulus(self._config.symbols.inputs, inputs)
+        probes = Probes(self._populations, record)
+        times = Timetable(self._engine.now, duration, sample)
+        check_memory(times.samples, len(probes.neurons))
+        whole_run, steps = np.empty((times.samples, len(probes.neurons))), self._engine.steps
+        for _ in self._chunks(stimulus, probes, times, progress, whole_run):
+            pass
+        return self._trace(probes, times.times(0, times.samples), whole_run, steps)
+
+    def stream(
+        self,
+        inputs: Inputs | None,
+        duration: float,
+        sample: float = 1e-3,
+        *,
+        record: Record = None,
+        progress: Progress = None,
+    ) -> Iterator[Trace]:
+        """As `run`, but yield the trace in consecutive pieces, so that memory stays constant."""
+        stimulus = Stimulus(self._config.symbols.inputs, inputs)
+        probes = Probes(self._populations, record)
+        times = Timetable(self._engine.now, duration, sample)
+        steps = self._engine.steps
+        for first, table in self._chunks(stimulus, probes, times, progress, None):
+            if len(table):
+                yield self._trace(probes, times.times(first, first + len(table)), table, steps)
+                steps = self._engine.steps
+
+    def advance(self, volts: ArrayLike, duration: float) -> None:
+        """Hold the host's channels at `volts`, exactly, for `duration` seconds. Record nothing."""
+        held = as_vector("the channels' voltage", volts, self._circuit.channels)
+        end = self._engine.now + int(
+            to_ticks(finite("duration (s)", duration, 0, LONGEST - self.time))
+        )
+        while (now := self._engine.now) < end:
+            hold(self._engine, held, min(end, now + round(self._longest_chunk() * 1e12)))
+
+    def reconfigure(self, config: Configuration) -> None:
+        """Latch other bits now. Neurons keep their voltages, as do filters that stay in use."""
+        if require_configuration(config).machine != self._config.machine:
+            raise ParameterError(
+                f"this simulator is of {self._config.machine!r}, not {config.machine!r}; "
+                "compile for the same machine"
+            )
+        old, now, before = self._circuit, self._engine.now, self._engine.values()
+        self._build(config)
+        new, values = self._circuit, np.zeros(self._circuit.units)
+        values[: new.neurons] = before[: old.neurons]
+        _, were, are = np.intersect1d(old.filter_sites, new.filter_sites, return_indices=True)
+        values[new.filters][are] = before[old.filters][were]
+        if (old.filters, old.units) == (new.filters, new.units):
+            values[new.filters.stop :] = before[old.filters.stop :]
+        self._engine.load(State(now, values))
+
+    def snapshot(self) -> Snapshot:
+        """The present state, from which `restore` goes on exactly as this simulator would."""
+        return Snapshot(self._engine.save(), *self._identity())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Return to a snapshot of the same configuration, device and seeds."""
+        circuit, solver = self._identity()
+        if not isinstance(snapshot, Snapshot) or snapshot._circuit != circuit:
+            raise ParameterError(
+                "that is not a snapshot of this configuration, device and seed; "
+                "restore it in a Simulator made with the same ones"
+            )
+        state = snapshot._state
+        self._engine.load(state if snapshot._solver == solver else State(state.now, state.values))
+
+    def _identity(self) -> tuple[str, str]:
+        config, silicon = self._config, self._silicon
+        parts = (
+            config.machine.to_dict(),
+            sorted(config.symbols.pads.items()),
+            silicon.device.to_dict(),
+        )
+        text = repr((*parts, silicon.seed, int(self._noise_seed)))
+        digest = hashlib.sha256(text.encode() + config.bits).hexdigest()
+        return digest, repr((self._solver, self._step, self._tolerance))
+
+    def _longest_chunk(self) -> float:
+        """Seconds for which the noise, and inputs on their finest grid, fit in one chunk."""
+        rate = self._circuit.channels * 1e5
+        if self._noise:
+            rate += self._circuit.neurons * 1e12 / self._noise.period
+        return _CHUNK_VALUES / max(rate, 1.0)
+
+    def _chunks(
+        self,
+        stimulus: Stimulus,
+        probes: Probes,
+        times: Timetable,
+        progress: Progress,
+        whole_run: Array | None,
+    ) -> Iterator[tuple[int, Array]]:
+        """Run in pieces, and yield the number of the first sample of each, with its samples."""
+        engine, width = self._engine, len(probes.neurons)
+        most = max(int(min(self._longest_chunk() / times.spacing, _CHUNK_VALUES / (width + 1))), 1)
+        size = min(max(_CHUNK_VALUES // 64 // self._circuit.units, 1), most)
+        done = sampled = 0
+        engine.take_clipped()
+        with reporting("simulating", progress) as report:
+            while done < times.count:
+                started = time.perf_counter()
+                stops, rows = times.stops(done, done + size)
+                count = int((rows >= 0).sum())
+                if whole_run is None:
+                    out = np.empty((count, width))
+                else:
+                    out = whole_run[sampled : sampled + count]
+                inputs = stimulus.table(engine.now, int(stops[-1]))
+                self._measure(inputs, stops, rows - sampled, probes.neurons, out)
+                done += len(stops)
+                spent = time.perf_counter() - started
+                size = min(max(int(size * min(_CHUNK_SECONDS / (spent + 1e-9), 8)), 1), most)
+                report(done / times.count)
+                yield sampled, out
+                sampled += count
+
+    def _measure(
+        self,
+        inputs: Table,
+        stops: NDArray[np.int64],
+        rows: NDArray[np.int64],
+        neurons: NDArray[np.int64],
+        out: Array,
+    ) -> None:
+        """Run the engine, between the converters if the device has that effect."""
+        if not self._converting:
+            self._engine.run(inputs, stops, rows, neurons, out)
+            return
+        machine = self._config.machine
+        inputs = Table(inputs.knots, self.converters.dac(machine.dac.encode(inputs.volts)))
+        # The multiplexer visits every neuron in turn, whichever are kept.
+        visited, place = np.unique(
+            np.r_[neurons, (neurons - 1) % machine.neurons], return_inverse=True
+        )
+        true = np.empty((len(out), len(visited)))
+        self._engine.run(inputs, stops, rows, visited, true)
+        own, previous = true[:, place[: len(neurons)]], true[:, place[len(neurons) :]]
+        out[:] = machine.adc.decode(self.converters.adc(own, previous, self._converting.dwell))
+
+    def _trace(self, probes: Probes, t: Array, table: Array, steps_before: int) -> Trace:
+        clipping = self._engine.take_clipped() & (self._circuit.ceilings > 0)
+        clipped = {}
+        if clipping.any():
+            for name, neurons in self._populations.items():
+                clipped[name] = np.flatnonzero(clipping[neurons])
+                clipping[neurons] = False
+            clipped[UNNAMED] = np.flatnonzero(clipping)
+        return Trace(
+            t,
+            probes.split(table),
+            solver=self._engine.name,
+            steps=self._engine.steps - steps_before,
+            clipped={name: which for name, which in clipped.items() if len(which)},
+            elements=probes.elements,
+        )
+
+
+def _spread_to_filters(circuit: Circuit, values: Array) -> Array:
+    """Charge the filters and wires that the neurons drive, with the inputs at 0 V."""
+    passive = circuit.gains[circuit.neurons :, circuit.channels :]
+    for _ in range(8):  # longer than any routed chain of wires, buffers and filters
+        values[circuit.neurons :] = passive @ values
+    return values

@@ -1,0 +1,5 @@
+"""The compiled solver. docs/simulator.md explains the method."""
+
+from neurotile.sim.solver.engine import TileEngine
+
+__all__ = ["TileEngine"]

@@ -1,0 +1,100 @@
+"""The memory that the kernels work on.
+
+Signals lie in rows of 16 lanes: rows of host channels, then *blocks* of up to 16 units of one
+tile, then *banks* of filters. A bank belongs to a row above it, and its filters lie in the lanes
+of the signals that they hear, so that filtering needs no gathering.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+
+# Columns of `Program.rows`.
+FIRST_LINE = 0  # where the block's lines start in `lines` and `weights`
+LOOP_LINE = 1  # where its lines from within its own loop start
+END_LINE = 2
+FIRST_BANK = 3
+END_BANK = 4
+KIND = 5  # its entry in `kinds`
+FLAGS = 6
+END_GROUP = 7  # the row after the last block that must be stepped together with it
+
+# Bits of FLAGS.
+LINEAR = 1  # wires, not neurons
+LOOP = 2  # needs short steps of its own
+HEARD = 4  # some unit outside its loop hears it without a filter
+
+# Fields of `Program.kinds`. The last three are for the current step length, h.
+RATE = 0  # 1 / tau
+FLOOR = 1
+TOP = 2  # the sum at which the ceiling is reached
+PULL = 3  # 1 - exp(-h / tau): how much of the gap to a steady target closes
+FOLLOW = 4  # how much of a target's even change during the step is followed
+LAG = 5  # tau / h
+
+# Fields of `Memory.state`.
+VALUE = 0
+SLOPE = 1  # over the last step
+RESIDUE = 1  # for a bank: what rounding left out of VALUE
+SUM = 2
+SUM_SLOPE = 3
+
+# Entries of `Memory.clock`, in ticks where they are times.
+NOW = 0
+WANTED = 1  # the step to try next
+LAST = 2  # the step before
+PREPARED = 3  # the step that `kinds` is for
+STEPS = 4
+SIDE = 5  # which half of `state` is the present
+
+
+class Program(NamedTuple):
+    """A circuit laid out in rows."""
+
+    rows: NDArray[np.int32]
+    lines: NDArray[np.uint32]  # slots of `Memory.signals`, padded to fours
+    weights: Floats  # [line, lane]
+    offsets: Floats  # [row, lane]
+    kinds: Floats  # [kind, field, lane]; rows with equal parameters share an entry
+    shares: Integers  # [level, thread]: the first block of each thread, then the end
+    knee: float  # see `Knee`; the headroom is 0 without compression
+    headroom: float
+    slew_rate: float
+
+
+class Memory(NamedTuple):
+    """Everything that a run changes."""
+
+    state: Floats  # [side, row, field, lane]; a step writes the other side, so it can be refused
+    signals: Floats  # [row, lane] as others hear them, then the same after compression
+    stages: Floats  # [row, stage, lane]: scratch for loops
+    clipped: Floats  # [row, lane]: above 0 once the neuron has clipped
+    errors: Floats  # [thread, measure]
+    clock: Integers
+
+
+class Drive(NamedTuple):
+    """What comes from outside during one call: piecewise-linear inputs and noise."""
+
+    knots: Integers
+    volts: Floats  # [knot, row, lane]
+    noise: Floats  # [knot, row, lane], added to the sums
+    noise_start: int
+    noise_period: int  # 0 without noise
+
+
+class Step(NamedTuple):
+    """One attempt at a step."""
+
+    h: float  # seconds
+    per_h: float
+    bend: float  # turns a change of slope into the bulge of a parabola over its chord
+    old: int  # the side of `state` to read
+    new: int
+    noise_knot: int  # the last one before the end of the step, or -1
+    noise_share: float
+    careful: bool  # whether errors are measured

@@ -1,0 +1,116 @@
+"""Short steps for neurons in direct loops, inside one long step of everything else.
+
+The method is the Bogacki–Shampine 3(2) pair, with its own step control. It also serves neurons
+whose slew rate can bind, which have no closed form.
+"""
+
+from neurotile._jit import inline, kernel
+from neurotile.sim.solver import layout as at
+from neurotile.sim.solver.blocks import (
+    finish,
+    note_clipping,
+    outer_sum,
+    publish,
+    target,
+    track_sum,
+    twist,
+    weighted_sum,
+)
+from neurotile.sim.solver.layout import Drive, Memory, Program, Step
+from neurotile.sim.solver.vector import Lanes, least, load, most, peak, size, splat, store
+
+# Fields of `Memory.stages`. The first four hold the slopes of the method's stages.
+_VALUE, _AREA, _SAG = 4, 5, 6
+STAGES = 7
+
+_TOLERANCE = 1e-5  # volts a short step
+# In time constants. A neuron that inhibits itself across its floor chatters for ever, and steps
+# of this length leave a ripple of a thousandth of the floor.
+_SHORTEST = 1e-3
+
+
+@inline
+def _trial(memory: Memory, row: int, stage: int, dt: float) -> Lanes:
+    """The value at which a stage takes its slope. The last is the result of the short step."""
+    stages = memory.stages
+    value = load(stages, row, _VALUE)
+    if stage == 0:
+        return value
+    if stage < 3:
+        return value + load(stages, row, stage - 1) * (dt * (stage + 1) / 4)
+    slope = 2 * load(stages, row, 0) + 3 * load(stages, row, 1) + 4 * load(stages, row, 2)
+    return value + slope * (dt / 9)
+
+
+@inline
+def _whole_sum(program: Program, memory: Memory, step: Step, row: int, share: float) -> Lanes:
+    """A block's sums at a `share` of the long step. What comes from outside is a parabola."""
+    s0, s1 = load(memory.state, step.old, row, at.SUM), load(memory.state, step.new, row, at.SUM)
+    outer = s0 + (s1 - s0) * share - load(memory.stages, row, _SAG) * (4 * share * (1 - share))
+    first, end = program.rows[row, at.LOOP_LINE], program.rows[row, at.END_LINE]
+    return weighted_sum(program, memory, first, end, outer)
+
+
+@inline
+def _integrate(program: Program, memory: Memory, step: Step, first: int, end: int) -> None:
+    """Take `_VALUE` to the end of the long step, and leave its integral in `_AREA`."""
+    stages = memory.stages
+    tau = 1 / peak(load(program.kinds, program.rows[first, at.KIND], at.RATE))
+    done, dt, first_stage = 0.0, 1.0 * tau, 0
+    while done < step.h:
+        final = dt >= step.h - done
+        if final:
+            dt = step.h - done
+        for stage in range(first_stage, 4):
+            share = (done + (dt * (stage + 1) / 4 if stage else 0.0)) * step.per_h
+            for row in range(first, end):
+                publish(program, memory, row, _trial(memory, row, stage, dt))
+            for row in range(first, end):
+                total = _whole_sum(program, memory, step, row, share)
+                gap = target(program, row, total) - load(memory.signals, row)
+                slope = gap * load(program.kinds, program.rows[row, at.KIND], at.RATE)
+                if not program.rows[row, at.FLAGS] & at.LINEAR:
+                    slope = most(least(slope, program.slew_rate), -program.slew_rate)
+                    if stage == 3 and final:
+                        note_clipping(program, memory, row, total)
+                store(slope, stages, row, stage)
+        first_stage = 1  # the last slope of one short step is the first of the next
+
+        worst = splat(0)
+        for row in range(first, end):
+            early = 6 * load(stages, row, 1) - 5 * load(stages, row, 0)
+            worst = most(worst, size(early + 8 * load(stages, row, 2) - 9 * load(stages, row, 3)))
+        ratio = peak(worst) * dt / (72 * _TOLERANCE)
+        if ratio <= 1 or dt <= _SHORTEST * tau:
+            for row in range(first, end):
+                before, after = load(stages, row, _VALUE), load(memory.signals, row)
+                turn = load(stages, row, 0) - load(stages, row, 3)
+                area = (before + after) * (dt / 2) + turn * (dt * dt / 12)
+                store(load(stages, row, _AREA) + area, stages, row, _AREA)
+                store(after, stages, row, _VALUE)
+                store(load(stages, row, 3), stages, row, 0)
+            done = step.h if final else done + dt
+        dt = max(dt * min(max(0.8 * (ratio + 1e-9) ** (-1 / 3), 0.2), 2.0), _SHORTEST * tau)
+
+
+@kernel
+def step_loop(
+    program: Program, memory: Memory, drive: Drive, step: Step, first: int, end: int
+) -> tuple[float, float, float]:
+    """Step the blocks of one loop. Return their errors: sag, twist and miss."""
+    sags = twists = misses = splat(0)
+    for row in range(first, end):
+        sag = track_sum(memory, step, row, outer_sum(program, memory, drive, step, row))[1]
+        sags = most(sags, size(sag))
+        store(sag, memory.stages, row, _SAG)
+        store(load(memory.state, step.old, row, at.VALUE), memory.stages, row, _VALUE)
+        store(0, memory.stages, row, _AREA)
+    _integrate(program, memory, step, first, end)
+    for row in range(first, end):
+        value = load(memory.stages, row, _VALUE)
+        rate = load(program.kinds, program.rows[row, at.KIND], at.RATE)
+        rise = value - load(memory.state, step.old, row, at.VALUE)
+        twists = most(twists, twist(program, step, row, load(memory.stages, row, 0) / rate, rise))
+        mean = load(memory.stages, row, _AREA) * step.per_h
+        misses = most(misses, finish(program, memory, step, row, value, mean))
+    return peak(sags), peak(twists), peak(misses)

@@ -1,0 +1,183 @@
+"""Lays a circuit out in rows for the kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from neurotile.sim.circuit import Circuit
+from neurotile.sim.solver import layout as at
+from neurotile.sim.solver.layout import Floats, Integers, Program
+from neurotile.sim.solver.vector import LANES, zeros
+from neurotile.sim.structure import Structure, analyse, masked, owners
+
+_BLOCK_COST = 24  # lines that take as long as the rest of a block's step
+_THREAD_WORK = 30_000  # lines a level from which a thread gains more than its waiting costs
+
+
+class Plan(NamedTuple):
+    """A program, and what is needed to talk to it."""
+
+    program: Program
+    slots: Integers  # row * LANES + lane, for each signal of the circuit
+    direct: Structure  # of the units, leaving out what they hear from filters
+
+
+def plan(circuit: Circuit, threads: int, *, exactly: bool) -> Plan:
+    """Lay out a circuit for `threads` threads, or fewer if not `exactly` and it is small."""
+    channels, gains, filters = circuit.channels, circuit.gains, circuit.filters
+    fast = np.r_[0 : filters.start, filters.stop : circuit.units]
+    is_fast = np.zeros(channels + circuit.units, dtype=bool)
+    is_fast[channels + fast] = True
+    hears = masked(gains, is_fast[gains.indices] & is_fast[channels:][owners(gains)])[:, channels:]
+    direct = analyse(hears)
+
+    first_block = -(-channels // LANES)
+    slots = np.arange(channels + circuit.units)
+    place, group, looped = _blocks(circuit, fast, hears, direct)
+    slots[channels + fast] = first_block * LANES + place
+    first_bank = first_block + len(group)
+    place, owner = _banks(slots[gains.indices[gains.indptr[filters]]])
+    slots[channels:][filters] = first_bank * LANES + place
+
+    rows = np.zeros((first_bank + len(owner), at.END_GROUP + 1), dtype=np.int32)
+    blocks, row_of = rows[first_block:first_bank], slots[channels:] // LANES
+    banks = first_bank + np.searchsorted(owner, np.arange(len(rows) + 1))
+    rows[:, at.FIRST_BANK], rows[:, at.END_BANK] = banks[:-1], banks[1:]
+    blocks[:, at.END_GROUP] = first_block + np.searchsorted(group, group, "right")
+    blocks[looped, at.FLAGS] = at.LOOP
+    rows[row_of[filters.stop :], at.FLAGS] |= at.LINEAR
+    outward = direct.level[owners(hears)] != direct.level[hears.indices]
+    rows[row_of[hears.indices[outward]], at.FLAGS] |= at.HEARD
+
+    offsets = zeros(len(rows))
+    offsets.flat[slots[channels:]] = circuit.offsets
+    kinds = _kinds(circuit, slots[channels:], rows)
+    lines, weights = _lines(circuit, slots, is_fast, direct, rows)
+
+    level = np.zeros(len(rows), dtype=np.int64)
+    level[row_of] = direct.level
+    shares = first_block + _shares(blocks, group, level[first_block:first_bank], threads, exactly)
+    knee, headroom = circuit.knee or (0.0, 0.0)
+    slew_rate = min(circuit.slew_rate, 1e30)
+    program = Program(rows, lines, weights, offsets, kinds, shares, knee, headroom, slew_rate)
+    return Plan(program, slots, direct)
+
+
+def _runs(*keys: NDArray[np.generic]) -> Integers:
+    """Number the runs of equal keys."""
+    change = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    return np.append(0, np.cumsum(change))[: len(keys[0])]
+
+
+def _rank(run: Integers) -> Integers:
+    """The place of each element within its run."""
+    return np.arange(len(run)) - np.searchsorted(run, run)
+
+
+def _blocks(
+    circuit: Circuit, fast: Integers, hears: csr_array, direct: Structure
+) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """Put the units of one level, tile and sort together, since they share their lines.
+
+    Return each unit's slot counted from the first block, and for each block its group and
+    whether that takes short steps. Blocks come in order of level, then of group.
+    """
+    neurons = circuit.neurons
+    short = direct.looped.copy()
+    short[:neurons] |= circuit.slew_rate * circuit.taus[:neurons] < circuit.ceilings
+    tile = np.minimum(fast, neurons) // circuit.machine.neuron.neurons  # wires come last
+    keys = tile, short[fast], direct.level[fast]
+    order = np.lexsort(keys)
+    run = _runs(*(key[order] for key in keys))
+    rank = _rank(run)
+    block, lane = np.zeros((2, circuit.units), dtype=np.int64)
+    block[fast[order]], lane[fast[order]] = _runs(run, rank // LANES), rank % LANES
+
+    count = int(block.max()) + 1
+    listener, source = owners(hears), hears.indices
+    inner = direct.component[listener] == direct.component[source]
+    joined = (np.ones(inner.sum(), bool), (block[listener[inner]], block[source[inner]]))
+    _, group = connected_components(csr_array(joined, shape=(count, count)), directed=False)
+    level, looped = np.zeros(count, np.int64), np.zeros(count, bool)
+    level[block[fast]], looped[block[fast]] = direct.level[fast], short[fast]
+    order = np.lexsort((group, level))
+    return np.argsort(order)[block[fast]] * LANES + lane[fast], _runs(group[order]), looped[order]
+
+
+def _banks(sources: Integers) -> tuple[Integers, Integers]:
+    """Each filter's slot counted from the first bank, and the row that owns each bank."""
+    order = np.argsort(sources, kind="stable")
+    copy = np.empty_like(sources)
+    copy[order] = _rank(sources[order])
+    copies = int(copy.max(initial=0)) + 1
+    banks, bank = np.unique(sources // LANES * copies + copy, return_inverse=True)
+    return bank * LANES + sources % LANES, banks // copies
+
+
+def _kinds(circuit: Circuit, slots: Integers, rows: NDArray[np.int32]) -> Floats:
+    """The distinct sets of parameters. Few of them means less to fetch in every step."""
+    fields = np.zeros((len(rows), at.TOP + 1, LANES), dtype=np.float32)
+    fields[:, at.RATE], fields[:, at.TOP] = 1 / circuit.machine.neuron.tau, 1
+    row, lane = np.divmod(slots, LANES)
+    fields[row[circuit.filters], at.RATE] = 0  # a bank's spare lanes never move
+    fields[row, at.RATE, lane] = 1 / circuit.taus
+    row, lane = row[: circuit.neurons], lane[: circuit.neurons]
+    floors = np.minimum(circuit.floors, circuit.ceilings)
+    fields[row, at.FLOOR, lane], fields[row, at.TOP, lane] = floors, circuit.ceilings - floors
+    whole = fields.reshape(len(rows), -1).view(f"V{fields[0].nbytes}").ravel()
+    _, first, kind = np.unique(whole, return_index=True, return_inverse=True)
+    order = np.argsort(first)  # in the order of use
+    rows[:, at.KIND] = np.argsort(order)[kind]
+    kinds = zeros(len(first), at.LAG + 1)
+    kinds[:, : at.TOP + 1] = fields[first[order]]
+    return kinds
+
+
+def _lines(
+    circuit: Circuit,
+    slots: Integers,
+    is_fast: NDArray[np.bool_],
+    direct: Structure,
+    rows: NDArray[np.int32],
+) -> tuple[NDArray[np.uint32], Floats]:
+    """The signals that each block hears and its dense weights: first from outside its loop."""
+    channels = circuit.channels
+    gains = masked(circuit.gains, is_fast[channels:][owners(circuit.gains)])
+    listener = owners(gains)
+    component = np.append(np.full(channels, -1, dtype=np.int32), direct.component)
+    inner = component[channels:][listener] == component[gains.indices]
+    slots = slots.astype(np.int32)
+    source = slots[gains.indices]
+    if circuit.knee:
+        source[listener < circuit.neurons] += len(rows) * LANES
+    row, lane = np.divmod(slots[channels:][listener], LANES)
+    part = 2 * row + inner
+
+    heard = csr_array(
+        (np.ones(len(part), bool), (part, source)), shape=(2 * len(rows), 2 * len(rows) * LANES)
+    )
+    starts = np.append(0, np.cumsum(-(-np.diff(heard.indptr) // 4) * 4))
+    rows[:, at.FIRST_LINE], rows[:, at.LOOP_LINE] = starts[:-1:2], starts[1::2]
+    rows[:, at.END_LINE] = starts[2::2]
+    heard.data = np.arange(heard.nnz) + (starts - heard.indptr)[owners(heard)]
+    lines = np.zeros(starts[-1], dtype=np.uint32)  # padding hears slot 0, with no weight
+    lines[heard.data] = heard.indices
+    weights = zeros(len(lines))
+    if heard.nnz:
+        weights[heard[part, source], lane] = gains.data
+    return lines, weights
+
+
+def _shares(
+    blocks: NDArray[np.int32], group: Integers, level: Integers, threads: int, exactly: bool
+) -> Integers:
+    """Divide each level among the threads, evenly by work and never inside a group."""
+    work = np.append(0, np.cumsum(blocks[:, at.END_LINE] - blocks[:, at.FIRST_LINE] + _BLOCK_COST))
+    bounds = np.append(np.unique(level, return_index=True)[1], len(level))
+    if not exactly:
+        threads = max(1, min(threads, int(work[-1]) // (len(bounds) * _THREAD_WORK // 2)))
+    cuts = np.searchsorted(work, np.linspace(work[bounds[:-1]], work[bounds[1:]], threads + 1).T)
+    return np.ascontiguousarray(np.searchsorted(group, np.append(group, len(group))[cuts]))

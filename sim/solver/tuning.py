@@ -1,0 +1,100 @@
+"""Turns the accuracy wanted of a trace into the error allowed in each step.
+
+That depends on how much a circuit amplifies an error, and on whether its loops forget it.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from neurotile.sim.circuit import Array, Circuit
+from neurotile.sim.clock import LONGEST, to_ticks
+from neurotile.sim.solver.plan import Plan
+from neurotile.sim.solver.stepping import Control
+from neurotile.sim.structure import Structure, find_loops, masked, owners
+
+# Parts of the tolerance. They were set against converged runs of random circuits; see
+# tests/sim/test_accuracy.py.
+_PASSING = 1 / 3
+_LASTING = 1 / 4  # where loops forget
+_LASTING_IN_MEMORY = 1 / 4000  # in oscillators, integrators and latches, where errors add up
+_CHEAP = 2000  # lines. Steps of a smaller circuit cost so little that they may as well be short.
+_LOOP_GAIN = 10.0  # assumed of a direct loop
+
+
+def tune(
+    circuit: Circuit, plan: Plan, step: float | None, tolerance: float, noise: float
+) -> Control:
+    """The control for a run. `noise` is the RMS of the noise on each sum."""
+    neuron_tau = circuit.machine.neuron.tau
+    filter_tau = float(circuit.taus[circuit.filters].min(initial=np.inf))
+    if step is not None and step <= neuron_tau * (1 + 1e-9):
+        return Control(False, int(to_ticks(step)), *[1.0] * 7, 0)
+
+    inputs, units, filters = _amplification(circuit, plan.direct)
+    care = min(max(len(plan.program.lines) / _CHEAP, 0.1), 1.0)
+    margin = 0.0 if circuit.floors.any() else 1 - _loop_gain(circuit)
+    lasting = tolerance * max(_LASTING * margin * care**2, _LASTING_IN_MEMORY) / max(filters, 1)
+    slowest = np.delete(circuit.taus, circuit.filters).max()
+    forgetting = (
+        LONGEST if plan.direct.looped.any() else slowest * (6 + 2 * plan.direct.level.max())
+    )
+    return Control(
+        careful=True,
+        longest=int(to_ticks(min(filter_tau, step or LONGEST))),
+        passing=tolerance * _PASSING * care,
+        lasting=max(lasting, noise / 20),  # following every corner of the noise would be waste
+        neuron_tau=neuron_tau,
+        filter_tau=filter_tau,
+        input_gain=inputs,
+        unit_gain=units,
+        filter_gain=filters,
+        forgetting=int(to_ticks(forgetting)),
+    )
+
+
+def _amplification(circuit: Circuit, direct: Structure) -> tuple[float, float, float]:
+    """The largest gain to any unit from independent errors in the inputs, units and filters."""
+    channels, filters = circuit.channels, circuit.filters
+    gains = circuit.gains
+    component = np.append(np.full(channels, -1, dtype=np.int32), direct.component)
+    power = masked(gains, component[channels:][owners(gains)] != component[gains.indices])
+    power.data **= 2
+    seeds = np.zeros((channels + circuit.units, 3))
+    seeds[:channels, 0] = seeds[channels:, 1] = 1
+    seeds[channels:][filters] = 0, 0, 1
+    reached = seeds.copy()
+    for _ in range(int(direct.level.max()) + 1):
+        heard = power @ reached
+        heard[direct.looped] *= _LOOP_GAIN**2
+        heard[filters] = 0
+        reached[channels:] = np.minimum(seeds[channels:] + heard, 1e6)
+    inputs, units, from_filters = np.sqrt(heard.max(axis=0).clip(max=1e6))
+    return float(inputs), float(units), float(from_filters)
+
+
+def _loop_gain(circuit: Circuit) -> float:
+    """A bound on the gain around the circuit's loops, whichever neurons are active.
+
+    Below 1, every error dies away (the small-gain theorem).
+    """
+    hears = circuit.gains[:, circuit.channels :]
+    component, _ = find_loops(hears)
+    listener = owners(hears)
+    is_filter = np.zeros(circuit.units, dtype=bool)
+    is_filter[circuit.filters] = True
+    inner = (component[listener] == component[hears.indices]) & ~is_filter[listener]
+    filtered = masked(hears, inner & is_filter[hears.indices])
+    # Several filters on one signal carry its error several times over.
+    sources = circuit.gains.indices[circuit.gains.indptr[circuit.filters]]
+    filtered.data *= np.sqrt(np.bincount(sources)[sources])[filtered.indices - circuit.neurons]
+    return _norm(filtered) + _norm(masked(hears, inner & ~is_filter[hears.indices]))
+
+
+def _norm(matrix: csr_array) -> float:
+    """The largest singular value, by power iteration, with a margin for its slow approach."""
+    if not matrix.nnz:
+        return 0.0
+    vector: Array = np.random.default_rng(0).standard_normal(matrix.shape[1])
+    for _ in range(16):
+        vector = matrix.T @ (matrix @ (vector / np.sqrt(np.sum(vector**2))))
+    return 1.1 * float(np.sum(vector**2) ** 0.25)

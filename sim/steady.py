@@ -1,0 +1,133 @@
+"""Steady states for many constant inputs at once."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile._checks import positive
+from neurotile._progress import Progress, Report, reporting
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.machine.configuration import Configuration, require_configuration
+from neurotile.sim.circuit import Array, Circuit, rectify
+from neurotile.sim.clock import to_ticks
+from neurotile.sim.device import Device
+from neurotile.sim.device.silicon import Silicon
+from neurotile.sim.engine import State, hold
+from neurotile.sim.extract import extract
+from neurotile.sim.probes import Probes, Record, check_memory
+from neurotile.sim.stimulus import as_volts, match_inputs
+from neurotile.sim.structure import Structure, analyse
+
+_AT_REST = 2e-5  # volts from each unit to its target
+_PATIENCE = 2000  # of the slowest time constant
+_BATCH = 64  # rows whose signals are worked on together, to stay in the cache
+
+
+def settle(
+    config: Configuration,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    *,
+    device: Device | None = None,
+    seed: int = 0,
+    record: Record = None,
+    timeout: float | None = None,
+    progress: Progress = None,
+) -> dict[str, Array]:
+    """Where each population comes to rest, from 0 V, under constant inputs.
+
+    Each input is a vector, or one row for each case; so is each result. Noise and converters
+    are left out. A network without loops is solved exactly, layer by layer. Any other is
+    simulated, and raises `SimulationError` if it still moves after `timeout` seconds.
+    """
+    symbols = require_configuration(config).symbols
+    volts, single = _rows(symbols.inputs, inputs)
+    probes = Probes(symbols.populations, record)
+    check_memory(len(volts), len(probes.neurons))
+    circuit = extract(config, Silicon(device, config.machine, seed))
+    structure = analyse(circuit.gains[:, circuit.channels :])
+    out = np.empty((len(volts), len(probes.neurons)))
+    with reporting("settling", progress) as report:
+        if structure.looped.any():
+            timeout = _PATIENCE * circuit.taus.max() if timeout is None else timeout
+            for k, row in enumerate(
+                _by_simulation(config, circuit, volts, positive("timeout", timeout))
+            ):
+                out[k] = row[probes.neurons]
+                report((k + 1) / len(volts))
+        else:
+            _by_layers(circuit, structure, volts, probes, out, report)
+    return probes.split(out[0] if single else out)
+
+
+def _rows(sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike] | None) -> tuple[Array, bool]:
+    """The voltages `[case, channel]`, and whether only one case was given, as plain vectors."""
+    given = {
+        name: as_volts(f"input {name!r}", value)
+        for name, value in match_inputs(sizes, inputs).items()
+    }
+    lengths = [len(volts) for volts in given.values() if volts.ndim == 2]
+    cases = lengths[0] if lengths else 1
+    for name, volts in given.items():
+        if volts.shape not in ((), (sizes[name],), (cases, sizes[name])):
+            raise ParameterError(
+                f"input {name!r} has shape {volts.shape}; give {sizes[name]} voltages, "
+                "or a row of as many for each case"
+            )
+    columns = (np.broadcast_to(volts, (cases, sizes[name])) for name, volts in given.items())
+    return np.hstack([np.empty((cases, 0)), *columns]), not lengths
+
+
+def _by_layers(
+    circuit: Circuit, structure: Structure, volts: Array, probes: Probes, out: Array, report: Report
+) -> None:
+    is_neuron = np.arange(circuit.units) < circuit.neurons
+    layer = 2 * structure.level + is_neuron
+    order = np.argsort(layer, kind="stable")
+    layers = np.split(order, np.flatnonzero(np.diff(layer[order])) + 1)
+    matrices = [circuit.gains[units] for units in layers]
+    for first in range(0, len(volts), _BATCH):
+        batch = volts[first : first + _BATCH].T
+        signals = np.vstack([batch, np.zeros((circuit.units, batch.shape[1]))])
+        heard = circuit.knee.apply(signals) if circuit.knee else signals
+        for units, gains in zip(layers, matrices, strict=True):
+            neurons = is_neuron[units[0]]
+            values = gains @ (heard if neurons else signals) + circuit.offsets[units, None]
+            if neurons:
+                values = rectify(values, circuit.floors[units, None], circuit.ceilings[units, None])
+            signals[circuit.channels + units] = values
+            if circuit.knee:
+                heard[circuit.channels + units] = circuit.knee.apply(values)
+        out[first : first + _BATCH] = signals[circuit.channels + probes.neurons].T
+        report(min((first + _BATCH) / len(volts), 1))
+
+
+def _by_simulation(
+    config: Configuration, circuit: Circuit, volts: Array, timeout: float
+) -> Iterator[Array]:
+    from neurotile.sim.solver import TileEngine
+
+    engine = TileEngine(circuit, None, None, 4e-3, None)
+    end, span = int(to_ticks(timeout)), int(to_ticks(10 * circuit.taus.max()))
+    for case, held in enumerate(volts):
+        engine.load(State(0, np.zeros(circuit.units)))
+        while True:
+            hold(engine, held, min(engine.now + span, end))
+            values = engine.values()
+            gaps = np.abs(circuit.targets(circuit.sums(np.r_[held, values])) - values)
+            if gaps.max() < _AT_REST:
+                break
+            if engine.now == end:
+                raise SimulationError(_unsettled(config, circuit, gaps, case, timeout))
+        yield values
+
+
+def _unsettled(
+    config: Configuration, circuit: Circuit, gaps: Array, case: int, timeout: float
+) -> str:
+    name = config.symbols.neuron_name(int(gaps[: circuit.neurons].argmax()))
+    return (
+        f"case {case} does not settle: after {timeout:g} s a signal is still {gaps.max():.2g} V "
+        f"from rest, and {name} moves most; simulate() shows whether it oscillates, and a longer "
+        "timeout helps if it is only slow"
+    )

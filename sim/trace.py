@@ -1,0 +1,104 @@
+"""What a simulation recorded."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import choices
+from neurotile._files import StrPath, atomic
+from neurotile.errors import ParameterError
+
+Array = NDArray[np.float64]
+
+
+class UnknownName(ParameterError, KeyError):
+    """A trace does not hold the name that was asked for."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class Trace:
+    """Signals sampled at the times `t`: `trace[name]` has one row for each time.
+
+    `solver` and `steps` say how it was computed. `clipped` gives, by population, the neurons
+    that were driven past their ceiling. `elements` gives, for a population recorded in part,
+    which of its neurons the columns are.
+    """
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        signals: Mapping[str, Array],
+        *,
+        solver: str = "",
+        steps: int = 0,
+        clipped: Mapping[str, NDArray[np.int64]] | None = None,
+        elements: Mapping[str, NDArray[np.int64]] | None = None,
+    ) -> None:
+        self.t: Array = np.asarray(t, dtype=np.float64)
+        self._signals = dict(signals)
+        self.solver = solver
+        self.steps = steps
+        self.clipped = dict(clipped or {})
+        self.elements = dict(elements or {})
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What was recorded."""
+        return tuple(self._signals)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._signals:
+            raise UnknownName(f"the trace holds no {name!r}; {choices(name, self._signals)}")
+        return self._signals[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._signals
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._signals)
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name} {values.shape}" for name, values in self._signals.items())
+        span = f"{self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else "no samples"
+        work = f"; {self.steps:,} steps of the {self.solver} solver" if self.steps else ""
+        return f"<Trace, {span}: {shapes}{work}>"
+
+    def labels(self, name: str) -> list[str]:
+        """The name of each column of `trace[name]`, such as `h[2]`."""
+        if self[name].ndim == 1:
+            return [name]
+        return [f"{name}[{k}]" for k in self.elements.get(name, range(self[name].shape[1]))]
+
+    def save(self, path: StrPath) -> None:
+        """Write CSV with the header `t,h[0],h[1],...`, or NumPy arrays if `path` ends in .npz."""
+        with atomic(path) as scratch:
+            if Path(path).suffix.lower() == ".npz":
+                self._save_arrays(scratch)
+                return
+            labels = [label for name in self for label in self.labels(name)]
+            with scratch.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerow(["t", *map(_inert, labels)])
+                table = np.column_stack([self.t, *self._signals.values()])
+                np.savetxt(file, table, fmt=["%.12g"] + ["%.7g"] * len(labels), delimiter=",")
+
+    def _save_arrays(self, path: Path) -> None:
+        from zipfile import ZipFile
+
+        if "t" in self:
+            raise ParameterError("a population named 't' would hide the times; save it as CSV")
+        arrays: dict[str, Any] = {"t": self.t, **self._signals}
+        # np.savez takes names as keywords, and so cannot store a population called "file".
+        with ZipFile(path, "w") as archive:
+            for name, values in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values)
+
+
+def _inert(label: str) -> str:
+    """Keep a spreadsheet from reading a label as a formula."""
+    return f"'{label}" if label.startswith(tuple("=+-@\t\r")) else label
