@@ -1,0 +1,76 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from matplotlib.collections import LineCollection
+
+import neurotile as nt
+from neurotile import plot
+from neurotile.errors import FileError
+from neurotile.machine import Settings, Symbols
+from neurotile.machine.fabric import fabric_of
+
+
+def texts(figure):
+    return {text.get_text() for text in figure.findobj(lambda each: hasattr(each, "get_text"))}
+
+
+def wired(machine):
+    """A west pad, along track 3 and down track 5, to one synapse of neuron 2."""
+    settings, fabric = Settings.blank(machine), fabric_of(machine)
+    settings.west[0, 0, 3] = settings.crosspoints[0, 0, 3, 5] = settings.south[0, 0, 5] = True
+    settings.weights[0, 5, 2] = machine.synapse.gains.encode(-1)
+    pad = int(fabric.west_pads[0, 3]) - fabric.first_pad
+    return nt.Configuration(machine, settings.to_bits(), Symbols({"x": 1}, {"h": (2,)}, {pad: 0}))
+
+
+def wires(figure):
+    lines = [each for each in figure.axes[0].collections if isinstance(each, LineCollection)]
+    return [segment.ravel() for segment in lines[-1].get_segments()]
+
+
+def test_few_neurons_are_lines_and_many_are_a_map():
+    t = np.linspace(0, 1, 50)
+    few, many = np.outer(t, [1, 2]), np.outer(t, np.linspace(0, 4, 30))
+    figure = plot.traces(nt.Trace(t, {"_few": few, "many": many}), title="$a_^$ <b>")
+    np.testing.assert_array_equal(figure.axes[0].lines[1].get_ydata(), few[:, 1])
+    np.testing.assert_array_equal(figure.axes[1].images[0].get_array(), many.T)
+    assert {"_few[0]", "_few[1]", "many", "time (s)", "$a_^$ <b>"} <= texts(figure)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_one_sample_spike_survives_in_a_long_trace():
+    volts = np.zeros((100_001, 1))
+    volts[77_777] = 3
+    trace = nt.Trace(np.arange(100_001) * 1e-3, {"h": volts})
+    x, y = plot.traces(trace).axes[0].lines[0].get_data()
+    assert len(x) < 5000
+    assert (x[y.argmax()], y.max()) == pytest.approx((77.777, 3), abs=0.1)
+    assert plot.activity(trace).axes[0].images[0].get_array().max() == 3
+
+
+def test_the_floor_plan_draws_the_wires_that_the_bits_close():
+    config = wired(nt.Machine(1, 1))
+    figure = plot.floor_plan(config)
+    x, y, row = 0.1 + 0.8 * 5.5 / 32, 0.1 + 0.8 * 3.5 / 32, 1.1 + 0.8 * 2.5 / 16
+    expected = [(0, y, x, y), (x, y, x, 1), (x, 1, x, row), (-0.08, y, 0, y)]
+    np.testing.assert_allclose(wires(figure), expected)
+    assert {"x (input)", "h", "1 × 1 tiles: 1 of 16 neurons, 1 synapse, 0 filters"} <= texts(figure)
+    assert "no driver" not in texts(figure)
+    unplugged = dataclasses.replace(config, symbols=Symbols({"x": 1}, {"h": (2,)}))
+    assert "no driver" in texts(plot.floor_plan(unplugged))
+
+
+def test_a_large_machine_gets_maps_of_its_use():
+    load = plot.floor_plan(wired(nt.Machine(30, 2))).axes[1].images[0].get_array()
+    assert np.argwhere(load).tolist() == [[0, 0], [1, 0]]
+    assert load[0, 0] == pytest.approx(100 / 32)
+
+
+def test_saving(tmp_path):
+    figure = plot.floor_plan(wired(nt.Machine(1, 1, synapse_chips=2, line_modules=1)))
+    plot.save(figure, tmp_path / "plan.SVG")
+    assert "<svg" in (tmp_path / "plan.SVG").read_text()
+    with pytest.raises(FileError, match="no picture format"):
+        plot.save(figure, tmp_path / "plan.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["plan.SVG"]
