@@ -89,7 +89,8 @@ class Cochlea:
         centres = self.frequencies(sound.rate)
         widths = self.bandwidth * math.log(centres[1] / centres[0]) * centres
         span = sound.duration + finite("tail", tail, 0)
-        times = np.arange(max(1, math.ceil(span / self.sample - 1e-9)) + 1) * self.sample
+        steps = max(1, math.ceil(span / self.sample - 1e-9))
+        times = np.arange(steps + 1, dtype=np.float64) * self.sample
         # Narrow bands answer later, which would make every click a falling sweep. Each is read
         # ahead by the time that its response to a click takes to peak.
         delays = 3 / (2 * np.pi * widths)

@@ -1,0 +1,79 @@
+"""A command's output files: checked before the work starts, and written when all of it is done."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from neurotile._files import atomic
+from neurotile.errors import FileError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FILE = click.Path(path_type=Path, readable=False)
+"""Any path: the readers and `check_outputs` word the errors."""
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse files that cannot be written, or that would replace an input or each other."""
+    taken = [(path, "an input") for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise FileError(f"{path}: this is a folder; name a file")
+        for other, role in taken:
+            if _same(path, other):
+                raise FileError(f"{path}: writing it would replace {role}; choose another name")
+        taken.append((path, "another output"))
+        if path.exists() and not os.access(path, os.W_OK):
+            raise FileError(f"{path}: it is read-only; choose another name")
+        if path.is_file() or not path.exists():
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
+            if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+                raise FileError(f"{path}: cannot make a file in {folder}; choose another folder")
+
+
+def check_picture(path: Path | None) -> None:
+    """Refuse a name that asks for no known picture format."""
+    if path:
+        from neurotile.plot._figure import check_format
+
+        check_format(path)
+
+
+def check_trace(path: Path | None) -> None:
+    """Refuse a name that promises something other than a trace."""
+    if path and path.suffix.lower() not in ("", ".csv", ".txt", ".dat", ".out", ".npz"):
+        raise FileError(f"{path}: a trace cannot be saved as {path.suffix}; use .csv or .npz")
+
+
+def write_outputs(
+    out: Path | None, save: Callable[[Path], None], plot: Path | None, draw: Callable[[], "Figure"]
+) -> None:
+    """Save a result and its picture. Drawing comes first, so if it fails no file has changed."""
+    picture = b""
+    if plot:
+        from neurotile.plot._figure import render
+
+        picture = render(draw(), plot)
+    if out:
+        save(out)
+    if plot:
+        with atomic(plot) as scratch:
+            scratch.write_bytes(picture)
+    paths = [path for path in (out, plot) if path]
+    if paths and not any(map(_is_stream, paths)):
+        click.echo(f"Wrote {' and '.join(map(click.format_filename, paths))}")
+
+
+def _same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether the file may be standard output, where a message would spoil the data."""
+    return not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))

@@ -1,0 +1,82 @@
+"""How every command talks to its user: one line for a failure or a warning, never a traceback."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from neurotile.errors import NeurotileError
+
+
+class Program(click.Group):
+    """A group of commands that turns exceptions and warnings into plain messages."""
+
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with _plain_errors():
+            return super().make_context(*args, **options)
+
+    def invoke(self, context: click.Context) -> Any:
+        with _plain_errors(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            return super().invoke(context)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of the work, not of the alphabet
+
+
+def warn(message: str) -> None:
+    """Print a warning."""
+    click.echo(f"Warning: {' '.join(message.split())}", file=sys.stderr)
+
+
+@contextmanager
+def working(message: str) -> Iterator[None]:
+    """Show a spinner while the block runs, if someone is watching."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(message)):
+        yield
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        raise click.UsageError(error.format_message() + hint) from None
+    except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        if os.environ.get("NEUROTILE_DEBUG"):
+            raise
+        if _interrupted(error):
+            click.echo("Interrupted.", err=True)
+            raise click.exceptions.Exit(130) from None
+        raise click.ClickException(_describe(error)) from None
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    # Ctrl-C during an import or in compiled code arrives wrapped in another exception.
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, NeurotileError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; ask for fewer samples or neurons"
+    first = str(error).partition("\n")[0]
+    return f"unexpected {type(error).__name__}: {first}; set NEUROTILE_DEBUG=1 to see where"

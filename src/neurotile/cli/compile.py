@@ -1,0 +1,55 @@
+"""`neurotile compile`: a network file to a configuration file."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
+from neurotile.cli._program import working
+from neurotile.cli._shared import load_machine, load_source, machine_options, seed_option
+from neurotile.errors import FileError
+
+
+@click.command("compile")
+@click.argument("source", type=FILE, metavar="NET.toml")
+@click.option("--out", type=FILE, metavar="NET.ntc", help="Save the configuration.")
+@click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw the routed floor plan.")
+@machine_options
+@click.option(
+    "--combine",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Synapses to spend on each weight, for finer resolution.",
+)
+@seed_option("placement and routing")
+def command(
+    source: Path, out: Path | None, plot: Path | None, combine: int, seed: int, **size: Any
+) -> None:
+    """Place and route a network, and report what it uses.
+
+    The machine is the smallest that fits, unless one is given.
+    """
+    from neurotile.compiler import compile
+    from neurotile.network import Network
+
+    check_picture(plot)
+    opened: list[Path] = []
+    network = load_source(source, opened)
+    if not isinstance(network, Network):
+        raise FileError(f"{source}: this is compiled already; give the network's TOML file")
+    machine = load_machine(**size, opened=opened)
+    check_outputs([out, plot], opened)
+    if out and out.suffix.lower() != ".ntc":
+        raise FileError(f"{out}: the name of a configuration must end in .ntc")
+    with working("Placing and routing"):
+        config = compile(network, machine, seed=seed, combine=combine)
+
+    def draw() -> Any:
+        from neurotile.plot import floor_plan
+
+        return floor_plan(config, title=click.format_filename(source.name))
+
+    click.echo(str(config.report))
+    write_outputs(out, config.save, plot, draw)
