@@ -1,0 +1,100 @@
+"""Finds an HDL simulator, or installs one from conda-forge into a cache folder, without root."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from neurotile._checks import choices
+from neurotile.errors import ParameterError, ToolError
+
+__all__ = ["SIMULATORS", "environment"]
+
+
+class _Tool(NamedTuple):
+    program: str  # also the name of its package, on conda-forge and in Debian
+    flag: str  # that makes it print its version
+    oldest: str  # that cocotb 2 works with
+
+
+SIMULATORS = {
+    "icarus": _Tool("iverilog", "-V", "11.0"),
+    "verilator": _Tool("verilator", "--version", "5.036"),
+}
+
+
+def environment(simulator: str) -> dict[str, str]:
+    """Environment variables under which the simulator's programs are on `PATH`."""
+    if simulator not in SIMULATORS:
+        raise ParameterError(f"unknown simulator {simulator!r}; {choices(simulator, SIMULATORS)}")
+    path = os.environ.get("PATH", os.defpath)
+    if folder := _installed(SIMULATORS[simulator], path, cache_folder()):
+        # Verilator's package brings a Python of its own, which must not hide ours.
+        path = os.pathsep.join([str(Path(sys.executable).parent), str(folder), path])
+    return {**os.environ, "PATH": path}
+
+
+def cache_folder() -> Path:
+    """Where installed simulators are kept."""
+    if chosen := os.environ.get("NEUROTILE_CACHE"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "neurotile"
+
+
+@cache
+def _installed(tool: _Tool, path: str, root: Path) -> Path | None:
+    """The folder of our own copy of a tool, or None if the one on `path` will do."""
+    if _new_enough(tool, path):
+        return None
+    if os.name != "posix":
+        raise ToolError("co-simulation needs Linux or macOS; on Windows, run it in WSL")
+    import fcntl
+
+    prefix = root / tool.program
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with (root / f"{tool.program}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # parallel tests all arrive here at once
+            if not (prefix / "complete").exists():
+                print(f"installing {tool.program} from conda-forge in {prefix}", file=sys.stderr)
+                shutil.rmtree(prefix, ignore_errors=True)
+                _install(tool, prefix)
+                (prefix / "complete").touch()
+    except Exception as error:  # rattler's errors have no common root
+        raise ToolError(
+            f"{tool.program} {tool.oldest} or newer is not on PATH, and installing it from "
+            f"conda-forge in {prefix} failed ({str(error).strip()}); install {tool.program} with "
+            "your package manager, or set NEUROTILE_CACHE to a writable folder and go online"
+        ) from None
+    return prefix / "bin"
+
+
+def _new_enough(tool: _Tool, path: str) -> bool:
+    if not (program := shutil.which(tool.program, path=path)):
+        return False
+    try:
+        text = subprocess.run([program, tool.flag], capture_output=True, text=True).stdout
+    except OSError:
+        return False
+    found = re.search(r"(\d+)\.(\d+)", text)
+    return bool(found and [*map(int, found.groups())] >= [*map(int, tool.oldest.split("."))])
+
+
+def _install(tool: _Tool, prefix: Path) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    import rattler
+
+    async def install() -> None:
+        wanted = [f"{tool.program} >={tool.oldest.removesuffix('.0')}"]
+        system = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=system)
+        await rattler.install(records, prefix, show_progress=False)
+
+    with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
+        thread.submit(asyncio.run, install()).result()
