@@ -1,0 +1,46 @@
+"""The analog half of a machine as its control board sees it, for both simulated back ends."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile.errors import HostError
+from neurotile.host.backend import Codes
+from neurotile.machine import Configuration
+from neurotile.sim import Device, Simulator
+from neurotile.sim.engine import State
+
+Array = NDArray[np.float64]
+
+
+class Analog:
+    """One set of chips. Its clock never goes back, so no two readings share their noise."""
+
+    def __init__(self, device: Device | None, seed: int) -> None:
+        self._device, self._seed = device, seed
+        self._simulator: Simulator | None = None
+        self._line = 0.0  # the voltage left on the multiplexer's common line
+
+    @property
+    def simulator(self) -> Simulator:
+        """The simulator, which exists from the first `load`."""
+        if self._simulator is None:
+            raise HostError("the machine has no configuration; call configure first")
+        return self._simulator
+
+    def load(self, config: Configuration) -> None:
+        """Change the settings and the pads at this instant."""
+        if self._simulator is None:
+            self._simulator = Simulator(config, device=self._device, seed=self._seed)
+        else:
+            self._simulator.reconfigure(config)
+
+    def discharge(self) -> None:
+        """Bring every neuron and filter to 0 V."""
+        engine = self.simulator._engine
+        engine.load(State(engine.now, np.zeros_like(engine.values())))
+
+    def convert(self, volts: Array, settling: float) -> Codes:
+        """The readings of voltages that follow each other on the line, `settling` s for each."""
+        line = np.append(self._line, volts)
+        self._line = float(line[-1])
+        return self.simulator.converters.adc(volts, line[:-1], settling)

@@ -1,0 +1,82 @@
+"""The fast back end: the analog simulator and its converters, with no logic and no serial line."""
+
+import numpy as np
+
+from neurotile.host.analog import Analog
+from neurotile.host.backend import Codes, Neurons, Schedule, Ticks, scan_skew
+from neurotile.machine import Configuration, Machine, Settings
+from neurotile.machine.board import ControlBoard
+from neurotile.sim import Device
+
+_BLOCK = 1 << 18  # readings converted at once: few calls, on arrays that stay in cache
+
+
+class BehaviouralBackend:
+    """Does to the simulator what the board does to the chips, at the same instants."""
+
+    def __init__(
+        self, machine: Machine, board: ControlBoard, device: Device | None, seed: int
+    ) -> None:
+        self.machine, self.board, self.rate = machine, board, board.clock
+        self._analog = Analog(device, seed)
+        self._config: Configuration | None = None
+
+    def configure(self, config: Configuration) -> None:
+        """Load a configuration, and discharge."""
+        self.update(config)
+        self._analog.discharge()
+
+    def update(self, config: Configuration) -> None:
+        """Change the bits at this instant."""
+        self._analog.load(config)
+        self._config = config
+
+    def read_back(self) -> bytes:
+        """The live bitstream."""
+        return self._config.bits if self._config else Settings.blank(self.machine).to_bits()
+
+    def skew(self, probes: Neurons) -> Ticks:
+        """How long after the start of a live scan each probe is read."""
+        return scan_skew(probes, **self.board.scan_timing)
+
+    def play(self, schedule: Schedule) -> Codes:
+        """Step the simulator from one instant of the schedule to the next."""
+        analog, simulator, probes = self._analog, self._analog.simulator, schedule.probes
+        # A read takes a whole scan at once, or one neuron of a live scan.
+        reads, width = schedule.scans, len(probes)
+        if schedule.live and width:
+            reads, width = (reads[:, None] + self.skew(probes)).ravel(), 1
+        groups = probes.reshape(-1, width) if width else probes[None]
+        instants = np.union1d(schedule.instants(), reads)
+        reading, draining, stepping = (
+            np.isin(instants, each).tolist()
+            for each in (reads, schedule.discharges, schedule.steps)
+        )
+        spans = np.append(np.diff(instants) / self.rate, 0).tolist()
+        latch = int(np.searchsorted(instants, schedule.latch[0])) if schedule.latch else -1
+        settling = self.board.settle_cycles / self.rate
+
+        inputs = iter(simulator.converters.dac(schedule.codes))
+        codes = np.empty((len(reads), width), np.uint16)
+        block = np.empty((min(len(reads), _BLOCK // max(width, 1) + 1), width))
+        done = held = 0
+        for k, span in enumerate(spans):
+            if reading[k]:
+                block[held] = simulator.outputs[groups[(done + held) % len(groups)]]
+                held += 1
+                if held == len(block) or done + held == len(reads):
+                    converted = analog.convert(block[:held].ravel(), settling)
+                    codes[done : done + held] = converted.reshape(held, width)
+                    done, held = done + held, 0
+            if k == latch and schedule.latch:
+                self.update(schedule.latch[1])
+            if draining[k]:
+                analog.discharge()
+            if stepping[k]:
+                volts = next(inputs)
+            if span:
+                simulator.advance(volts, span)
+        return codes.reshape(len(schedule.scans), len(probes))
+
+    def close(self) -> None:
+        """There is nothing to free."""

@@ -1,0 +1,194 @@
+"""The analog bridge: runs the analog simulator beside the RTL, inside cocotb.
+
+The analog model never sees a configuration file. It is built from what the chips' register
+outputs say, and brought up to date only when a pin changes or someone looks at it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotb.simtime import get_sim_time
+from cocotb.triggers import ReadWrite, RisingEdge
+from numpy.typing import NDArray
+
+from neurotile._checks import choices
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.host.analog import Analog
+from neurotile.machine import Configuration, Machine, Settings, Symbols
+from neurotile.machine.protocol import CHANNELS
+from neurotile.machine.registers import Chip, layout_of
+from neurotile.sim import Device
+
+_SYNAPSE_PINS = ("mirrors", "ranges", "excite", "inhibit")
+
+
+class AnalogBridge:
+    """The analog half of a `neurotile_machine`. Make it after the reset.
+
+    `instance` is the machine, if it lies inside a top level of the user's. `dut.adc_code` is the
+    only pin that the bridge drives.
+    """
+
+    def __init__(
+        self,
+        dut: Any,
+        machine: Machine,
+        *,
+        instance: Any = None,
+        device: Device | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.machine = machine
+        self.changes: list[float] = []
+        """The machine's time at each instant when a live setting changed."""
+        self._pins = pins = dut if instance is None else instance
+        self._adc_code = dut.adc_code
+        self._analog, self._symbols = Analog(device, seed), Symbols()
+        self._codes = np.zeros(CHANNELS, np.uint16)
+        self._volts: NDArray[np.float64] | None = None
+        self._levels: dict[Chip, dict[str, str]] = {}
+        self._stale = True  # the model is behind the registers
+        self._running = False
+        self._since = self._elapsed = self._switched = 0  # picoseconds
+        self._changed_at = -1
+
+        layout = layout_of(machine)
+        for chip in layout.chips:
+            logic = getattr(getattr(pins.chips, f"column_{chip.column}"), f"{chip.kind}_{chip.row}")
+            names = [field.name for field in layout.registers[chip.kind].fields if field.bits]
+            if chip.kind == "synapse":
+                names = list(_SYNAPSE_PINS[not machine.synapse.gains.mirrors :])
+            self._levels[chip] = {name: str(getattr(logic, name).value) for name in names}
+            for name in names:
+                cocotb.start_soon(self._follow_setting(chip, name, getattr(logic, name)))
+        cocotb.start_soon(self._follow_run())
+        cocotb.start_soon(self._on(pins.dac_write, self._set_dac))
+        cocotb.start_soon(self._on(pins.discharge, self._discharge))
+        cocotb.start_soon(self._on(pins.board.mux_phi2, self._switch))
+        cocotb.start_soon(self._on(pins.adc_convert, self._convert))
+
+    def patch(self, symbols: Symbols) -> None:
+        """Wire DAC channels and the reference to pads, as a person would on a patch panel."""
+        self._catch_up()
+        self._symbols, self._stale, self._volts = symbols, True, None
+
+    @property
+    def time(self) -> float:
+        """Seconds that the machine has run since it was last discharged."""
+        self._catch_up()
+        return self._elapsed / 1e12
+
+    @property
+    def configuration(self) -> Configuration:
+        """What the chips' register outputs say now."""
+        layout, stream = layout_of(self.machine), bytearray()
+        for chip, levels in self._levels.items():
+            try:
+                bits = {name: _bits(level) for name, level in levels.items()}
+                fields = self._weights(bits) if chip.kind == "synapse" else bits.values()
+            except ValueError as error:
+                raise SimulationError(
+                    f"the {chip.kind} chip at row {chip.row}, column {chip.column} {error}"
+                ) from None
+            stream += np.packbits(np.concatenate([*fields]), bitorder="little").tobytes()
+        assert len(stream) == layout.size
+        return Configuration(self.machine, bytes(stream), self._symbols)
+
+    def settings(self) -> Settings:
+        """The same, decoded into arrays."""
+        return self.configuration.settings()
+
+    def probe(self, name: str) -> NDArray[np.float64]:
+        """The true outputs of a population now, as no ADC could read them."""
+        self._catch_up()
+        if name not in (populations := self._symbols.populations):
+            raise ParameterError(f"there is no population {name!r}; {choices(name, populations)}")
+        return self._model().simulator.outputs[list(populations[name])]
+
+    def _weights(self, pins: dict[str, NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
+        """The bits of the words that a synapse chip's decoded outputs stand for."""
+        count = len(pins["excite"])
+        ranges = pins["ranges"].reshape(-1, count)
+        if (ranges.sum(axis=0) != 1).any() or (pins["excite"] == pins["inhibit"]).any():
+            raise ValueError("has a synapse without exactly one range and one sign")
+        high = ranges.argmax(axis=0) >> np.arange(len(ranges).bit_length() - 1)[:, None] & 1
+        low = pins.get("mirrors", np.empty(0)).reshape(-1, count)
+        return [np.vstack([low, high, pins["inhibit"]]).T.astype(np.uint8).ravel()]
+
+    def _model(self) -> Analog:
+        if self._stale:
+            self._analog.load(self.configuration)
+            self._stale = False
+        return self._analog
+
+    def _catch_up(self) -> None:
+        """Advance the analog model to the present, under the settings that held until now."""
+        now = _now()
+        span, self._since = now - self._since, now
+        if self._running and span:
+            simulator = self._model().simulator
+            if self._volts is None:
+                self._volts = simulator.converters.dac(self._codes[: self._symbols.channels])
+            simulator.advance(self._volts, span / 1e12)
+            self._elapsed += span
+
+    def _set_dac(self) -> None:
+        self._codes[int(self._pins.dac_channel.value)] = int(self._pins.dac_code.value)
+        self._volts = None
+
+    def _discharge(self) -> None:
+        self._model().discharge()
+        self._elapsed = 0
+
+    def _switch(self) -> None:
+        self._switched = _now()
+
+    def _convert(self) -> None:
+        closed = int(self._pins.om.value)
+        if closed.bit_count() > 1:
+            raise SimulationError(f"{closed.bit_count()} neurons drive OM at once")
+        model = self._model()
+        volts = model.simulator.outputs[[closed.bit_length() - 1]] if closed else np.zeros(1)
+        self._adc_code.value = int(model.convert(volts, (_now() - self._switched) / 1e12)[0])
+
+    def _attend(self, act: Callable[[], None]) -> None:
+        self._catch_up()
+        act()
+
+    async def _on(self, strobe: Any, act: Callable[[], None]) -> None:
+        while True:
+            await RisingEdge(strobe)
+            await ReadWrite()  # the strobe's companions change in the same time step
+            self._attend(act)
+
+    async def _follow_run(self) -> None:
+        def note() -> None:
+            self._running = self._pins.run.value == 1
+
+        while True:
+            await self._pins.run.value_change
+            self._attend(note)
+
+    async def _follow_setting(self, chip: Chip, name: str, pin: Any) -> None:
+        def note() -> None:
+            self._levels[chip][name], self._stale = str(pin.value), True
+            if self._changed_at != self._since:
+                self._changed_at = self._since
+                self.changes.append(self._elapsed / 1e12)
+
+        while True:
+            await pin.value_change
+            self._attend(note)
+
+
+def _now() -> int:
+    return round(get_sim_time("ps"))
+
+
+def _bits(level: str) -> NDArray[np.uint8]:
+    """The bits of a pin's value, least significant first."""
+    if level.strip("01"):
+        raise ValueError("has an output that is neither 0 nor 1; pulse power_on first")
+    return np.frombuffer(level[::-1].encode(), np.uint8) & 1

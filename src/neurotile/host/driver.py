@@ -1,0 +1,265 @@
+"""The host driver: one way to configure, stimulate and read a machine, whatever its back end."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import finite, positive
+from neurotile.errors import ConfigurationError, HostError, ParameterError
+from neurotile.host.backend import Backend, Codes, Neurons, Schedule
+from neurotile.host.staircase import encode, staircase
+from neurotile.machine import Configuration, Machine, Settings
+from neurotile.machine.configuration import require_configuration
+from neurotile.sim.probes import Probes, Record, Timetable, check_memory
+from neurotile.sim.stimulus import Inputs, Stimulus, as_volts, match_inputs
+from neurotile.sim.trace import Trace
+
+Array = NDArray[np.float64]
+
+
+class Driver:
+    """A connection to a machine. Get one from `connect`, and close it or use it in `with`.
+
+    The machine runs only during `record`, `measure` and `wait`, and holds its state in between.
+    Every voltage that comes back is an ADC reading.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._config: Configuration | None = None
+        self._problem = "the machine has no configuration; call configure first"
+        self._stimulus = Stimulus({}, None)
+        self._pending: tuple[int, Configuration] | None = None
+        self._populations: dict[str, Neurons] = {}
+        self._now = 0  # ticks
+        self._closed = False
+
+    @property
+    def machine(self) -> Machine:
+        """The machine at the other end."""
+        return self.backend.machine
+
+    @property
+    def configuration(self) -> Configuration:
+        """What the driver last made live."""
+        if self._config is None:
+            raise HostError(self._problem)
+        return self._config
+
+    @property
+    def time(self) -> float:
+        """Seconds that the machine has run since `configure` or `discharge`."""
+        return self._now / self.backend.rate
+
+    def configure(self, config: Configuration) -> None:
+        """Load a whole configuration. Time, inputs, neurons and filters all start from 0."""
+        self._check_machine(require_configuration(config))
+        with self._talking():
+            self.backend.configure(config)
+        self._config, self._pending, self._now = config, None, 0
+        self._populations = {k: np.array(v) for k, v in config.symbols.populations.items()}
+        self.stimulate(dict.fromkeys(config.symbols.inputs, 0.0))
+
+    def update(self, change: Configuration | Settings, *, at: float | None = None) -> None:
+        """Rewrite the chips that differ, now or when the machine's time reaches `at`.
+
+        They change at one instant. Neurons and filters keep their state.
+        """
+        old = self.configuration
+        if isinstance(change, Settings):
+            change = Configuration(change.machine, change.to_bits(), old.symbols)
+        self._check_machine(require_configuration(change))
+        if change.symbols is not old.symbols and change.symbols != old.symbols:
+            raise ParameterError("an update must keep the names and the pads; use configure")
+        if self._pending:
+            raise ParameterError(
+                f"an update is waiting for {self._pending[0] / self.backend.rate:g} s; "
+                "run the machine until then first"
+            )
+        tick = self._now if at is None else round(finite("at", at) * self.backend.rate)
+        if tick < self._now:
+            raise ParameterError(f"at is {at:g} s, but the machine is at {self.time:g} s already")
+        if tick > self._now:
+            self._pending = tick, change
+            return
+        with self._talking():
+            self.backend.update(change)
+        self._config = change
+
+    def read_back(self) -> Configuration:
+        """The live bits, as the chips report them."""
+        with self._talking():
+            bits = self.backend.read_back()
+        if self._config is None:
+            return Configuration(self.machine, bits)
+        return Configuration(self.machine, bits, self._config.symbols)
+
+    def stimulate(self, inputs: Inputs | None) -> None:
+        """Choose the inputs for `record` and `wait`, as for `simulate`. Times are the machine's."""
+        self._stimulus = Stimulus(self.configuration.symbols.inputs, inputs)
+
+    def record(
+        self, duration: float, sample: float = 1e-3, *, record: Record = None, live: bool = False
+    ) -> Trace:
+        """Run for `duration`, and read the populations in `record` now and every `sample`.
+
+        The machine is held while the multiplexer scans it. With `live` it runs on instead, each
+        neuron is read `skew()` later than the trace says, and time ends after the last scan.
+        """
+        rate, start = self.backend.rate, self._now
+        duration, sample = finite("duration", duration, 0), self._span("sample", sample)
+        count, scan = Timetable(0, duration, sample).samples, self._scan(record)
+        check_memory(count, len(scan.neurons))
+        times = np.arange(count) * sample
+        scans = np.rint(times * rate).astype(np.int64)
+        end = max(round(duration * rate), int(scans[-1]))
+        if live:
+            length = int(self.backend.skew(scan.neurons).max(initial=0)) + 2
+            if length > np.diff(scans).min(initial=length):
+                raise ParameterError(
+                    f"a live scan of these neurons takes {length / rate:g} s, but sample is "
+                    f"{sample:g} s; raise it, or record fewer"
+                )
+            end = max(end, int(scans[-1]) + length)
+        steps, codes = staircase(self.configuration, self._stimulus, rate, start, end, scans)
+        readings = self._play(
+            Schedule(end=end, steps=steps, codes=codes, scans=scans, probes=scan.neurons, live=live)
+        )
+        signals = scan.by_name(self.machine.adc.decode(readings))
+        return Trace(start / rate + times, signals, elements=scan.probes.elements)
+
+    def wait(self, duration: float) -> None:
+        """Run for `duration` under the stimulus, and read nothing."""
+        duration = finite("duration", duration, 0)
+        self.record(duration, max(duration, 1 / self.backend.rate), record=())
+
+    def measure(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        wait: float,
+        *,
+        record: Record = None,
+        discharge: bool = False,
+    ) -> dict[str, Array]:
+        """Apply each row of `inputs`, `wait`, and read: `{name: (rows, size)}` in and out.
+
+        Each row finds the machine as the last one left it, or at 0 V with `discharge`.
+        """
+        config, scan = self.configuration, self._scan(record)
+        ticks = round(self._span("wait", wait) * self.backend.rate)
+        codes = encode(config, _rows(config.symbols.inputs, inputs))
+        steps = np.arange(len(codes)) * ticks
+        if not len(codes):
+            return scan.by_name(np.empty((0, len(scan.neurons))))
+        schedule = Schedule(
+            end=len(codes) * ticks,
+            steps=steps,
+            codes=codes,
+            scans=steps + ticks,
+            probes=scan.neurons,
+            discharges=steps if discharge else steps[:0],
+        )
+        return scan.by_name(self.machine.adc.decode(self._play(schedule)))
+
+    def discharge(self) -> None:
+        """Bring every neuron and filter to 0 V, and the time to 0."""
+        zero = np.zeros(1, np.int64)
+        codes = np.zeros((1, self.configuration.symbols.channels), np.uint16)
+        none = zero[:0]
+        self._play(
+            Schedule(end=0, steps=zero, codes=codes, scans=none, probes=none, discharges=zero)
+        )
+        self._now = 0
+
+    def skew(self, record: Record = None) -> dict[str, Array]:
+        """Seconds from the start of a live scan of `record` until each neuron is read."""
+        scan = self._scan(record)
+        return scan.by_name(self.backend.skew(scan.neurons) / self.backend.rate)
+
+    def close(self) -> None:
+        """End the connection."""
+        if not self._closed:
+            self._closed, self._config = True, None
+            self._problem = "the driver is closed; connect again"
+            self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _play(self, schedule: Schedule) -> Codes:
+        if self._pending and self._pending[0] <= self._now + schedule.end:
+            schedule = replace(schedule, latch=(self._pending[0] - self._now, self._pending[1]))
+            self._pending = None
+        with self._talking():
+            readings = self.backend.play(schedule)
+        self._now += schedule.end
+        if schedule.latch:
+            self._config = schedule.latch[1]
+        return readings
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """After a failure midway, nothing is known about the machine."""
+        if self._closed:
+            raise HostError(self._problem)
+        try:
+            yield
+        except (ParameterError, ConfigurationError):
+            raise  # refused before anything was sent
+        except BaseException:
+            self._config = None
+            self._problem = "an earlier call failed midway; call configure again"
+            raise
+
+    def _check_machine(self, config: Configuration) -> None:
+        if config.machine != self.machine:
+            raise ParameterError(
+                f"the configuration is for {config.machine!r}, but this is {self.machine!r}; "
+                "compile the network with machine=driver.machine"
+            )
+
+    def _span(self, name: str, seconds: float) -> float:
+        if positive(name, seconds) * self.backend.rate < 1 - 1e-6:
+            raise ParameterError(
+                f"{name} is {seconds:g} s, less than the board's tick of "
+                f"{1 / self.backend.rate:g} s; raise it, or use a board with a faster clock"
+            )
+        return float(seconds)
+
+    def _scan(self, record: Record) -> "_Scan":
+        if self._config is None:
+            raise HostError(self._problem)
+        return _Scan(Probes(self._populations, record))
+
+
+class _Scan:
+    """The neurons that are recorded, in the order in which the multiplexer visits them."""
+
+    def __init__(self, probes: Probes) -> None:
+        self.probes = probes
+        self.neurons, self._places = np.unique(probes.neurons, return_inverse=True)
+
+    def by_name(self, values: Array) -> dict[str, Array]:
+        """Values `[..., neuron of the scan]` as the user's populations."""
+        return self.probes.split(values.take(self._places, axis=-1))
+
+
+def _rows(sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike]) -> Array:
+    """Voltages `[row, channel]`. An input given as one row, or one number, is held for all."""
+    parts = {k: as_volts(f"input {k!r}", v) for k, v in match_inputs(sizes, inputs).items()}
+    count = next((len(part) for part in parts.values() if part.ndim == 2), 1)
+    for name, part in parts.items():
+        if part.shape not in ((), (sizes[name],), (count, sizes[name])):
+            raise ParameterError(
+                f"input {name!r} has shape {part.shape}; give rows of {sizes[name]} voltages, "
+                f"as many for each input"
+            )
+    full = (np.broadcast_to(part, (count, sizes[name])) for name, part in parts.items())
+    return np.hstack([np.empty((count, 0)), *full])

@@ -1,0 +1,85 @@
+"""Requests and replies over an unreliable byte stream: stop-and-wait with sequence numbers."""
+
+from typing import Protocol
+
+from neurotile._checks import positive, whole
+from neurotile.errors import HostError
+from neurotile.machine.protocol import REPLY, REQUEST, Command, Status, frame, unframe
+
+
+class Transport(Protocol):
+    """A serial line. Its seconds are the board's, which may be simulated."""
+
+    def write(self, data: bytes) -> None:
+        """Send bytes."""
+
+    def read(self, timeout: float) -> bytes:
+        """Bytes up to and including the next `END`; fewer after `timeout` seconds of silence."""
+
+    def sleep(self, seconds: float) -> None:
+        """Let time pass."""
+
+    def close(self) -> None:
+        """Free the line."""
+
+
+class Link:
+    """Sends a request until a sound reply comes, `attempts` times at most.
+
+    A request is sent again under the same number, by which the board knows not to act twice.
+    `retries` counts how often that was needed.
+    """
+
+    def __init__(self, transport: Transport, *, timeout: float, attempts: int = 4) -> None:
+        self.transport = transport
+        self.timeout = positive("timeout", timeout)
+        self.attempts = whole("attempts", attempts, 1)
+        self.retries = 0
+        self._sequence = 0
+
+    def request(self, command: Command, argument: int = 0, payload: bytes = b"") -> bytes:
+        """Carry out a command, and return the data of its reply."""
+        self._sequence = (self._sequence + 1) % 256
+        data = frame(REQUEST.pack(self._sequence, command, argument) + payload)
+        heard = False
+        for attempt in range(self.attempts):
+            self.retries += attempt > 0
+            self.transport.write(data)
+            noise, body = self._reply()
+            heard |= noise
+            if body is not None:
+                if body[1] != Status.OK:
+                    raise HostError(_refusal(command, body[1]))
+                return body[REPLY.size :]
+        if heard:
+            raise HostError(
+                f"{command.name} or its reply was damaged in each of {self.attempts} attempts; "
+                "check the cable and the baud rate"
+            )
+        raise HostError(
+            f"the board did not answer {command.name} within {self.timeout:g} s in any of "
+            f"{self.attempts} attempts; check that it is powered, connected and programmed"
+        )
+
+    def _reply(self) -> tuple[bool, bytes | None]:
+        """Whether anything was heard, and the sound reply to the present request, if any."""
+        heard = False
+        # Late replies to earlier attempts may come first.
+        for _ in range(self.attempts + 1):
+            if not (data := self.transport.read(self.timeout)):
+                break
+            heard, body = True, unframe(data)
+            if body is None or len(body) < REPLY.size:
+                continue  # more of it may follow, and the board is deaf until it has all gone
+            if body[1] == Status.DAMAGED:
+                break
+            if body[0] == self._sequence:
+                return True, body
+        return heard, None
+
+
+def _refusal(command: Command, status: int) -> str:
+    if status not in list(Status):
+        return f"the board answered {command.name} with the unknown status {status}"
+    remedy = "; configure it again" if status == Status.RESET else ""
+    return f"the board refused {command.name}: {Status(status).meaning}{remedy}"

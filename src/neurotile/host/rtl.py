@@ -1,0 +1,116 @@
+"""The co-simulation back end: the serial line ends at the pins of the RTL, in another process.
+
+`server` is the other end. Simulated time moves only while a call is being served, so results
+never depend on how fast either process runs.
+"""
+
+import shutil
+import socket
+import tempfile
+import weakref
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from neurotile._files import StrPath
+from neurotile.errors import HostError, NeurotileError
+from neurotile.host.link import Link
+from neurotile.host.wired import WiredBackend
+from neurotile.hw.runner import Simulation
+from neurotile.hw.verilog import TOP, write_hdl
+from neurotile.machine import Configuration, Machine
+from neurotile.machine.board import ControlBoard
+from neurotile.sim import Device
+
+
+class RtlTransport:
+    """A serial line into a co-simulation that it starts, and ends on `close`."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        board: ControlBoard,
+        device: Device | None = None,
+        seed: int = 0,
+        *,
+        simulator: str = "icarus",
+        waves: StrPath | None = None,
+    ) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="neurotile-"))
+        self._tidy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        sources = write_hdl(folder, machine, board)
+        mine, theirs = socket.socketpair()
+        self._pipe = Connection(mine.detach())
+        with theirs:
+            self._simulation = Simulation(
+                sources,
+                TOP,
+                "neurotile.host.server",
+                folder,
+                simulator=simulator,
+                waves=waves,
+                stdin=theirs.fileno(),
+            )
+        self._stop = weakref.finalize(self, self._simulation.kill)
+        self.call("start", machine, board, device, seed)
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Call a method of the server."""
+        if self._pipe.closed:
+            raise HostError("the co-simulation has ended; connect again")
+        try:
+            self._pipe.send((name, arguments))
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self.close()  # raises the reason, with the simulator's log
+            raise HostError("the co-simulation ended without a word; connect again") from None
+        except BaseException:  # interrupted: the answer would go to the next call
+            self._stop()
+            self._pipe.close()
+            raise
+        if isinstance(answer, NeurotileError):
+            raise answer
+        return answer
+
+    def write(self, data: bytes) -> None:
+        """Send bytes."""
+        self.call("write", data)
+
+    def read(self, timeout: float) -> bytes:
+        """The next frame, or less after `timeout` simulated seconds of silence."""
+        return bytes(self.call("read", timeout))
+
+    def sleep(self, seconds: float) -> None:
+        """Let simulated time pass."""
+        self.call("sleep", seconds)
+
+    @property
+    def cycles(self) -> int:
+        """Clock cycles simulated so far."""
+        return int(self.call("cycles"))
+
+    def close(self) -> None:
+        """End the simulation, and save its waveforms."""
+        try:
+            if not self._pipe.closed:
+                self._pipe.close()
+                self._simulation.finish()
+        finally:
+            self._tidy()
+
+
+class RtlBackend(WiredBackend):
+    """The wired back end, with someone at the patch panel."""
+
+    def __init__(self, machine: Machine, board: ControlBoard, transport: RtlTransport) -> None:
+        self.transport = transport
+        super().__init__(machine, Link(transport, timeout=reply_timeout(machine, board)))
+
+    def patch(self, config: Configuration) -> None:
+        """Tell the analog bridge what is on the pads. The bits do not go this way."""
+        self.transport.call("patch", config.symbols)
+
+
+def reply_timeout(machine: Machine, board: ControlBoard) -> float:
+    """Simulated seconds within which a sound board answers, even if local logic is ahead of it."""
+    return (32 * board.identity(machine).payload + 100 * board.divisor) / board.clock

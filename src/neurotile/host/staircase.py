@@ -1,0 +1,78 @@
+"""Turns a continuous stimulus into the few steps of DAC codes that a serial line can carry.
+
+Each step holds the stimulus's mean over its span, so filters see the right charge. Neurons
+remember only the last moments, so steps halve in length towards each scan, down to the neurons'
+time constant. A step also ends once the stimulus has moved by a small part of full scale, which
+puts a boundary on every sharp edge.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile.errors import ParameterError
+from neurotile.host.backend import Codes, Ticks
+from neurotile.machine import Configuration
+from neurotile.sim.clock import to_ticks
+from neurotile.sim.stimulus import Stimulus, Table
+
+_TRAVEL = 1 / 128  # of full scale, within one step
+_WINDOW = 1 << 21  # voltages of a function of time that are in memory at once
+
+
+def staircase(
+    config: Configuration, stimulus: Stimulus, rate: int, start: int, end: int, scans: Ticks
+) -> tuple[Ticks, Codes]:
+    """The times of the steps and their codes. `end`, `scans` and the times count from `start`."""
+    if not config.symbols.channels or not end:
+        return np.zeros(1, np.int64), encode(config, stimulus.at(start / rate))
+    grain = max(1, round(config.machine.neuron.tau * rate))
+    longest = int(np.diff(scans, prepend=0).max(initial=1))
+    approach = np.append(0, grain << np.arange((longest // grain).bit_length()))
+    approach = approach[approach < longest]
+    window = grain * max(64, _WINDOW // config.symbols.channels)
+    times, rows = [], []
+    for first in range(0, end, window):
+        last = min(first + window, end)
+        table = stimulus.table(*to_ticks(np.array([start + first, start + last]) / rate).tolist())
+        if (table.volts == table.volts[0]).all():
+            cuts, volts = np.array([first, last]), table.volts[:1]
+        else:
+            near = scans[(scans > first) & (scans < last + longest)]
+            moved = _travelled(table, _TRAVEL * config.machine.dac.full_scale, rate, grain) - start
+            cuts = np.concatenate([[first, last], (near[:, None] - approach).ravel(), moved])
+            cuts = np.unique(cuts.clip(first, last))
+            volts = _means(table, to_ticks((start + cuts) / rate))
+        times.append(cuts[:-1])
+        rows.append(encode(config, volts))
+    codes = np.concatenate(rows)
+    changed = np.append(True, (codes[1:] != codes[:-1]).any(axis=1))
+    return np.concatenate(times)[changed], codes[changed]
+
+
+def encode(config: Configuration, volts: NDArray[np.float64]) -> Codes:
+    """The DAC codes of voltages `[row, channel]`. Refuse what the DACs cannot reach."""
+    dac = config.machine.dac
+    if volts.size and (volts.min() < -dac.step or volts.max() > dac.full_scale):
+        row, channel = np.argwhere((volts < -dac.step) | (volts > dac.full_scale))[0]
+        raise ParameterError(
+            f"input {config.symbols.channel_name(int(channel))} reaches {volts[row, channel]:g} V, "
+            f"but the DACs span 0 to {dac.full_scale:g} V; offset or scale it"
+        )
+    return dac.encode(volts)
+
+
+def _travelled(table: Table, stride: float, rate: int, grain: int) -> Ticks:
+    """When the stimulus has moved by each further `stride` volts: once in a grain at most."""
+    travel = np.append(0, np.abs(np.diff(table.volts, axis=0)).max(axis=1).cumsum())
+    when = np.interp(np.arange(stride, travel[-1], stride), travel, table.knots / 1e12)
+    ticks = np.rint(when * rate).astype(np.int64)
+    return np.asarray(ticks[np.unique(ticks // grain, return_index=True)[1]])
+
+
+def _means(table: Table, cuts: Ticks) -> NDArray[np.float64]:
+    """The exact mean of each channel between neighbouring cuts."""
+    knots = np.union1d(cuts, table.knots.clip(cuts[0], cuts[-1]))
+    volts = table.at(knots)
+    areas = (volts[1:] + volts[:-1]) * (np.diff(knots) / 2)[:, None]
+    sums = np.add.reduceat(areas, np.searchsorted(knots, cuts[:-1]))
+    return np.asarray(sums / np.diff(cuts)[:, None])
