@@ -15,6 +15,8 @@ __all__ = ["main"]
 _COMMANDS = [
     "compile",
     "run",
+    "cosim",
+    "hdl",
     "listen",
     "demo",
 ]

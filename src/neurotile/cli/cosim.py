@@ -1,0 +1,58 @@
+"""`neurotile cosim`: run a network through the control logic's RTL, and read it by the ADC."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurotile.cli._outputs import FILE, check_outputs
+from neurotile.cli._program import working
+from neurotile.cli._shared import prepare_run, run_options
+from neurotile.errors import FileError
+
+_TICK = 1e-6  # s, at most
+
+
+@click.command("cosim")
+@run_options
+@click.option(
+    "--simulator",
+    type=click.Choice(["icarus", "verilator"]),
+    default="icarus",
+    help="The HDL simulator: icarus by default.",
+)
+@click.option("--waves", type=FILE, metavar="WAVES.fst", help="Save waveforms, as FST or VCD.")
+def command(simulator: str, waves: Path | None, **options: Any) -> None:
+    """Run through the control logic's RTL in cocotb.
+
+    The bits go in through the serial pins, and the trace comes back through the multiplexer and
+    the ADC. A missing HDL simulator is installed from conda-forge into a cache folder.
+    """
+    if waves:
+        if waves.suffix.lower() not in (".fst", ".vcd"):
+            raise FileError(f"{waves}: waveforms are saved as .fst or .vcd; choose one")
+        outputs = [options["out"], options["plot"], waves]
+        check_outputs(outputs, [options["source"], options["stimulus"]])
+    run = prepare_run(**options)
+
+    from neurotile.host import connect
+    from neurotile.machine.board import ControlBoard
+
+    # A whole number of cycles in a sample puts every scan where `run` has its row.
+    clock = math.ceil(math.ceil(run.sample / _TICK - 1e-6) / run.sample - 1e-6)
+    with (
+        working("Co-simulating"),
+        connect(
+            run.config,
+            "rtl",
+            device=run.device,
+            seed=run.seed,
+            board=ControlBoard(clock=clock),
+            simulator=simulator,
+            waves=waves,
+        ) as chip,
+    ):
+        chip.stimulate(run.inputs)
+        trace = chip.record(run.duration, run.sample, record=run.record)
+    run.finish(trace)

@@ -1,0 +1,45 @@
+"""`neurotile hdl`: write the control logic as Verilog."""
+
+from pathlib import Path
+
+import click
+
+from neurotile.cli._outputs import FILE
+from neurotile.cli._program import working
+from neurotile.cli._shared import load_machine, machine_options
+from neurotile.errors import FileError
+
+
+@click.command("hdl")
+@machine_options
+@click.option("--clock", type=click.IntRange(1), metavar="HZ", help="The board's clock: 12000000.")
+@click.option("--baud", type=click.IntRange(1), help="The serial line's rate: a quarter of that.")
+@click.option("--out", type=FILE, required=True, metavar="DIR", help="The folder to write to.")
+def command(
+    machine: str | None,
+    rows: int | None,
+    columns: int | None,
+    clock: int | None,
+    baud: int | None,
+    out: Path,
+) -> None:
+    """Write Verilog for each chip and for a whole machine.
+
+    The register map comes with it. The machine is the 800-neuron prototype by default.
+    """
+    from neurotile.hw.verilog import TOP, write_hdl
+    from neurotile.machine import Machine
+    from neurotile.machine.board import ControlBoard
+
+    if out.exists() and not out.is_dir():
+        raise FileError(f"{out}: this is a file; name a folder")
+    chosen = load_machine(machine, rows, columns, []) or Machine.prototype()
+    board = ControlBoard(clock=clock) if clock else ControlBoard()
+    if baud:
+        board = board.at_baud(baud)
+    with working("Writing Verilog"):
+        files = write_hdl(out, chosen, board)
+    click.echo(
+        f"Wrote {len(files)} Verilog files and register_map.md to {click.format_filename(out)}. "
+        f"The top module is {TOP}, with {chosen.neurons:,} neurons."
+    )
