@@ -39,6 +39,12 @@ def test_few_neurons_are_lines_and_many_are_a_map():
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+def test_inputs_are_drawn_on_top():
+    trace, inputs = (nt.Trace([0, 1], {name: np.array([[-1.0], [2.0]])}) for name in "hx")
+    figure = plot.traces(trace, inputs=inputs)
+    assert [axes.get_title("left") for axes in figure.axes] == ["x (input)", "h"]
+
+
 def test_a_one_sample_spike_survives_in_a_long_trace():
     volts = np.zeros((100_001, 1))
     volts[77_777] = 3

@@ -35,17 +35,28 @@ _DETECTORS = {
 
 
 def traces(
-    trace: "Trace", names: Sequence[str] | None = None, *, title: str | None = None
+    trace: "Trace",
+    names: Sequence[str] | None = None,
+    *,
+    inputs: "Trace | None" = None,
+    title: str | None = None,
 ) -> Figure:
-    """A panel for each population: a labelled line a neuron, or a map if they are many."""
-    return _panels(trace, names, title, _LINES)
+    """A panel for each population: a labelled line a neuron, or a map if they are many.
+
+    `inputs` is a second trace, of what drove the run. It is drawn on top.
+    """
+    return _panels(trace, names, inputs, title, _LINES)
 
 
 def activity(
-    trace: "Trace", names: Sequence[str] | None = None, *, title: str | None = None
+    trace: "Trace",
+    names: Sequence[str] | None = None,
+    *,
+    inputs: "Trace | None" = None,
+    title: str | None = None,
 ) -> Figure:
-    """A map for each population: time across, neurons up, and voltage as colour."""
-    return _panels(trace, names, title, 0)
+    """As `traces`, but always maps: time across, neurons up, and voltage as colour."""
+    return _panels(trace, names, inputs, title, 0)
 
 
 def hearing(
@@ -91,31 +102,40 @@ def hearing(
     return figure
 
 
-def _panels(trace: "Trace", names: Sequence[str] | None, title: str | None, lines: int) -> Figure:
+def _panels(
+    trace: "Trace",
+    names: Sequence[str] | None,
+    inputs: "Trace | None",
+    title: str | None,
+    lines: int,
+) -> Figure:
     chosen = [names] if isinstance(names, str) else list(trace.names if names is None else names)
     if not chosen:
         raise ParameterError("there is nothing to plot; record at least one population")
     if names is None and len(chosen) > _PANELS:
         title = f"{title or 'Trace'}: the first {_PANELS} of {len(chosen)} populations"
         chosen = chosen[:_PANELS]
-    figure = new_figure(9, 1.1 + (2.0 if len(chosen) > 1 else 3.0) * len(chosen), title)
-    panels = figure.subplots(len(chosen), sharex=True, squeeze=False)[:, 0]
-    for axes, name in zip(panels, chosen, strict=True):
-        volts = trace[name].reshape(len(trace.t), -1)
-        size, top = volts.shape[1], max(float(volts.max()), _QUIET)
+    shown = [(inputs, name, "channel") for name in inputs.names[:_PANELS]] if inputs else []
+    shown += [(trace, name, "neuron") for name in chosen]
+    figure = new_figure(9, 1.1 + (1.9 if len(shown) > 1 else 3.0) * len(shown), title)
+    panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
+    for axes, (source, name, element) in zip(panels, shown, strict=True):
+        volts = source[name].reshape(len(source.t), -1)
+        size, low, top = volts.shape[1], min(volts.min(), 0), max(float(volts.max()), _QUIET)
         if size > lines:
-            _map(axes, trace.t, volts, "magma", top)
-            axes.set_ylabel("neuron")
+            _map(axes, source.t, volts, "magma", top)
+            axes.set_ylabel(element)
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         else:
             drawn = [
-                axes.plot(*_extremes(trace.t, column), color=colour, linewidth=1.4)[0]
+                axes.plot(*_extremes(source.t, column), color=colour, linewidth=1.4)[0]
                 for column, colour in zip(volts.T, COLOURS, strict=False)
             ]
-            legend(axes, zip(trace.labels(name), drawn, strict=True))
-            axes.set(ylabel="output (V)", ylim=(min(volts.min(), 0) - 0.04 * top, 1.06 * top))
+            legend(axes, zip(source.labels(name), drawn, strict=True))
+            axes.set(ylabel="volts", ylim=(low - 0.04 * (top - low), top + 0.06 * (top - low)))
             axes.grid(color=FAINT, linewidth=0.5)
-        dress(axes, name, f"{size:,} neurons" if size > 1 else "")
+        heading = f"{name} (input)" if source is inputs else name
+        dress(axes, heading, f"{size:,} {element}s" if size > 1 else "")
     _label_time(panels[-1], trace.t)
     return figure
 
