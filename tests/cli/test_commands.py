@@ -98,6 +98,8 @@ RUN = "run on_off.toml --input flash.csv --duration 0.1"
         ("run on_off.toml", "Give --duration"),
         ("run on_off.toml --duration nan", "not a time above 0"),
         ("run oscillator.toml --input flash.csv", "has no inputs"),
+        ("run empty.toml --duration 1", "has no neurons"),
+        (f"{RUN} --sample 1", "within the 0.1 s run"),
         (f"{RUN} --record of", "did you mean 'off'"),
         (f"{RUN} --device typcal", "did you mean 'typical'"),
         (f"{RUN} --out ./flash.csv", "replace an input"),
@@ -110,6 +112,7 @@ RUN = "run on_off.toml --input flash.csv --duration 0.1"
         ("compile on_off.toml --out on_off.toml", "replace an input"),
         ("compile on_off.toml --rows 2", "together"),
         ("compile on_off.toml --machine oscillator.toml", "has no 'populations'"),
+        ("compile on_off.toml --machine empty.toml", "gives no size"),
         ("compile slow.toml --out damaged.ntc", "7 s"),
         ("listen flash.csv --out old.csv", "cannot read it as sound"),
         ("listen slow.wav", "slow.wav: a sample rate of 300 Hz"),
@@ -119,6 +122,7 @@ RUN = "run on_off.toml --input flash.csv --duration 0.1"
 def test_failure_is_one_line_and_changes_no_file(line, message):
     text = Path("on_off.toml").read_text()
     Path("old.csv").write_text("1\n")
+    Path("empty.toml").write_text("format = 1")
     Path("damaged.ntc").write_text("damaged")
     Path("slow.toml").write_text(text.replace("0.0316", "7"))
     Path("linked.toml").write_text(text.replace("[[1]]", '"old.csv"'))

@@ -1,5 +1,6 @@
 """How every command talks to its user: one line for a failure or a warning, never a traceback."""
 
+import gc
 import os
 import sys
 import warnings
@@ -14,6 +15,16 @@ from neurotile.errors import NeurotileError
 
 class Program(click.Group):
     """A group of commands that turns exceptions and warnings into plain messages."""
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """Run as the process's main program."""
+        # Numba and Matplotlib make long-lived objects by the hundred thousand. Scanning them for
+        # cycles, as they load and again at exit, is a large part of a short run.
+        gc.set_threshold(200_000)
+        try:
+            return super().__call__(*args, **options)
+        finally:
+            gc.freeze()
 
     def make_context(self, *args: Any, **options: Any) -> click.Context:
         with _plain_errors():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from neurotile._checks import choices
+from neurotile._files import read_bytes
 from neurotile._toml import check_format, read_toml
 from neurotile.cli._outputs import FILE, check_outputs, check_picture, check_trace, write_outputs
 from neurotile.cli._program import warn, working
@@ -98,9 +99,12 @@ def load_machine(
     values = read_toml(_named_file("machine", machine, ["prototype"], opened))
     check_format(machine, values.pop("format", 1), 1)
     try:
-        return Machine.from_dict(values | size)
+        described = Machine.from_dict({"rows": 1, "columns": 1} | values | size)
     except ParameterError as error:
         raise FileError(f"{machine}: {error}") from None
+    if not {"rows", "columns"} <= {*values, *size}:
+        raise FileError(f"{machine}: it gives no size; add rows and columns, or use those flags")
+    return described
 
 
 def load_device(device: str, opened: list[Path]) -> "Device":
@@ -122,14 +126,17 @@ def _named_file(kind: str, name: str, known: list[str], opened: list[Path]) -> P
 
 def load_source(path: Path, opened: list[Path]) -> "Network | Configuration":
     """A network file or a configuration file."""
-    opened.append(path)
-    if path.suffix.lower() == ".ntc":
-        from neurotile.machine import Configuration
+    from neurotile.machine import Configuration, ntc
 
+    opened.append(path)
+    if path.suffix.lower() == ".ntc" or (path.is_file() and read_bytes(path).startswith(ntc.MAGIC)):
         return Configuration.load(path)
     from neurotile.network.file import load
 
-    return load(path, opened)
+    network = load(path, opened)
+    if not network.populations:
+        raise FileError(f"{path}: the network has no neurons; add a [populations.NAME] table")
+    return network
 
 
 def configuration_of(source: "Network | Configuration", **options: Any) -> "Configuration":
@@ -164,8 +171,14 @@ class Run:
 
         def draw() -> Any:
             from neurotile.plot import traces
+            from neurotile.sim import Trace
+            from neurotile.sim.stimulus import Stimulus
 
-            return traces(trace, title=self.title)
+            driven = {
+                name: Stimulus({name: size}, {name: self.inputs[name]}).at(trace.t)
+                for name, size in self.config.symbols.inputs.items()
+            }
+            return traces(trace, inputs=Trace(trace.t, driven), title=self.title)
 
         if not self.out:
             click.echo(summary(trace))
@@ -207,13 +220,15 @@ def prepare_run(
     physics = load_device(device, opened)
     check_outputs([out, plot], opened)
 
-    inputs: dict[str, Any] = {name: [0.0] * size for name, size in sizes.items()}
+    inputs: dict[str, Any] = dict.fromkeys(sizes, 0.0)
     if stimulus:
         inputs = read_stimulus(stimulus, sizes)
     if duration is None:
         duration = max(float(times[-1]) for times, _ in inputs.values())
         if duration <= 0:
             raise click.UsageError(f"{stimulus} ends at {duration:g} s, so give --duration.")
+    if sample > duration:
+        raise click.UsageError(f"Give a --sample within the {duration:g} s run, not {sample:g} s.")
     config = configuration_of(loaded)
     if sizes and not stimulus:
         warn(f"no --input was given, so {', '.join(sizes)} will be held at 0 V")
@@ -234,7 +249,7 @@ def summary(trace: "Trace") -> str:
         if len(last) <= 4:
             final = " ".join(f"{value:.3f}" for value in last)
         else:
-            final = f"{last.min():.3f} to {last.max():.3f}"
+            final = " to ".join(dict.fromkeys([f"{last.min():.3f}", f"{last.max():.3f}"]))
         active = (volts.max(axis=0) > 0.01).sum()
         lines.append(
             f"{name:{width}}  {len(last):7,}  {active:7,}  {volts.mean():7.3f}  "

@@ -41,8 +41,8 @@ def command(
         raise FileError(f"{source}: this is compiled already; give the network's TOML file")
     machine = load_machine(**size, opened=opened)
     check_outputs([out, plot], opened)
-    if out and out.suffix.lower() != ".ntc":
-        raise FileError(f"{out}: the name of a configuration must end in .ntc")
+    if out and out.suffix.lower() in (".toml", ".csv", ".png", ".svg", ".pdf"):
+        raise FileError(f"{out}: a configuration cannot be saved as {out.suffix}; use .ntc")
     with working("Placing and routing"):
         config = compile(network, machine, seed=seed, combine=combine)
 

@@ -57,6 +57,8 @@ def load(path: StrPath, opened: list[Path] | None = None) -> Network:
             place = f", connection {count}"
             _check_keys(table, ["from", "to", "weights"], ["tau"])
             weights = _weights(network, table, Path(path).parent, [] if opened is None else opened)
+            if isinstance(table["weights"], str):
+                place += f" ({table['weights']})"
             network.connect(table["from"], table["to"], weights, tau=table.get("tau"))
     except NeurotileError as error:
         raise FileError(f"{path}{place}: {error}") from None
