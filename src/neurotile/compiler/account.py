@@ -9,15 +9,15 @@ from scipy.sparse import coo_array, csr_array
 from neurotile.compiler.design import DIRECT, REFERENCE_SOURCE, Design, Floats, Synapses
 from neurotile.compiler.fit import Fit
 from neurotile.compiler.lower import Lowered
-from neurotile.compiler.quantise import EXACT
-from neurotile.compiler.relays import relay_peaks
+from neurotile.compiler.relays import relay_peaks, unsafe_relays
 from neurotile.compiler.report import Report, Rounding, Use
+from neurotile.compiler.search import NO_PARENT
 from neurotile.machine import Machine, Settings
 from neurotile.machine.fabric import fabric_of
 
 
 def account(
-    lowered: Lowered, fit: Fit, settings: Settings, pads: int, gains: Floats, tau_errors: Floats
+    lowered: Lowered, fit: Fit, settings: Settings, gains: Floats, tau_errors: Floats
 ) -> Report:
     """The report of a fit whose synapses have `gains`."""
     machine, design, wanted = fit.machine, fit.packing.design, lowered.gains
@@ -29,10 +29,9 @@ def account(
     names, firsts = list(lowered.first_source), list(lowered.first_source.values())
     pairs = np.searchsorted(firsts, [lost.source, lost.neuron + design.first_neuron], "right") - 1
     floor_errors = machine.neuron.floors[lowered.design.floors] - lowered.floors
-    peaks = relay_peaks(design, machine)
     return Report(
         machine=machine,
-        resources=_resources(fit, settings, pads),
+        resources=_resources(fit, settings),
         rounding={
             "weights": Rounding.of(errors[~threshold]),
             "thresholds": Rounding.of(errors[threshold] * machine.reference),
@@ -43,8 +42,8 @@ def account(
             (names[a], names[b]): n
             for (a, b), n in Counter(zip(*pairs.tolist(), strict=True)).items()
         },
-        unsafe_relays=int(np.count_nonzero(peaks > machine.neuron.ceiling * (1 + EXACT))),
-        relay_peak=float(peaks.max(initial=0)),
+        unsafe_relays=unsafe_relays(design, machine),
+        relay_peak=float(relay_peaks(design, machine).max(initial=0)),
     )
 
 
@@ -67,16 +66,11 @@ def _through_relays(design: Design, machine: Machine, gains: Floats) -> csr_arra
     return total
 
 
-def _resources(fit: Fit, settings: Settings, pads: int) -> dict[str, Use]:
+def _resources(fit: Fit, settings: Settings) -> dict[str, Use]:
     machine, design, routing = fit.machine, fit.packing.design, fit.routing
     fabric = fabric_of(machine)
-    horizontal = int(np.count_nonzero(routing.wire % routing.shape.slots < routing.shape.tracks))
-    side_pads = int(
-        settings.west.sum()
-        + np.count_nonzero(
-            routing.wire // routing.shape.slots % routing.shape.columns == routing.shape.columns - 1
-        )
-    )
+    pad = (routing.parent == NO_PARENT) & (routing.source < design.first_neuron)
+    horizontal = routing.wire[~pad] % routing.shape.slots < routing.shape.tracks
     return {
         "tiles": Use(len(fit.packing), machine.tiles),
         "neurons": Use(design.neurons, machine.neurons),
@@ -84,11 +78,10 @@ def _resources(fit: Fit, settings: Settings, pads: int) -> dict[str, Use]:
         "lines": Use(len(routing.sink_wire), machine.tiles * machine.lines),
         "synapses": Use(int(np.count_nonzero(settings.weights)), machine.synapses),
         "filters": Use(int(settings.filter_on.sum()), settings.filter_on.size),
-        "horizontal tracks": Use(horizontal - side_pads, fabric.horizontal.size),
+        "horizontal tracks": Use(int(horizontal.sum()), fabric.horizontal.size),
         "vertical tracks": Use(
-            len(routing.wire) - horizontal - (pads - side_pads),
-            fabric.vertical.size + fabric.through.size,
+            int((~horizontal).sum()), fabric.vertical.size + fabric.through.size
         ),
         "crosspoints": Use(int(settings.crosspoints.sum()), settings.crosspoints.size),
-        "pads": Use(pads, fabric.pads),
+        "pads": Use(int(pad.sum()), fabric.pads),
     }

@@ -1,6 +1,9 @@
 """Turns a placed and routed design into register settings and a symbol table."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from neurotile.compiler import wires
 from neurotile.compiler.design import REFERENCE_SOURCE, Ints, ints
@@ -9,6 +12,15 @@ from neurotile.compiler.lower import Lowered
 from neurotile.compiler.search import NO_PARENT
 from neurotile.machine import Settings, Symbols
 from neurotile.machine.symbols import REFERENCE
+
+
+class Filters(NamedTuple):
+    """The filters in use."""
+
+    site: tuple[Ints, Ints, Ints]  # indexes `Settings.filter_on`
+    westward: NDArray[np.bool_]
+    source: Ints
+    tau: Ints
 
 
 def synapse_places(fit: Fit) -> tuple[Ints, Ints, Ints]:
@@ -20,6 +32,14 @@ def synapse_places(fit: Fit) -> tuple[Ints, Ints, Ints]:
     return ints(tile), line[fit.packing.sinks.of_synapse], ints(neuron)
 
 
+def filters_of(fit: Fit) -> Filters:
+    """The filters that the routes pass."""
+    routing, at = fit.routing, fit.routing.after_filter
+    inputs, outputs = routing.parent[at], routing.wire[at]
+    site = wires.filter_sites(fit.machine, routing.shape, inputs, outputs)
+    return Filters(site, outputs < inputs, routing.source[at], routing.tau[at])
+
+
 def assemble(fit: Fit) -> Settings:
     """Close the switches of every route, and write the weights and floors."""
     machine, design, routing = fit.machine, fit.packing.design, fit.routing
@@ -27,12 +47,12 @@ def assemble(fit: Fit) -> Settings:
     settings.floors[fit.places // machine.neuron.neurons] = design.floors
     settings.weights[synapse_places(fit)] = design.synapses.word
 
-    fed = routing.parent != NO_PARENT
-    wire, parent, tau = routing.wire[fed], routing.parent[fed], routing.tau[fed]
-    order = np.argsort(routing.wire)
-    filtered = tau != routing.tau[order[np.searchsorted(routing.wire, parent, sorter=order)]]
-    wires.close_switches(settings, routing.shape, wire[~filtered], parent[~filtered])
-    wires.insert_filters(settings, routing.shape, parent[filtered], wire[filtered], tau[filtered])
+    switched = (routing.parent != NO_PARENT) & ~routing.after_filter
+    wires.close_switches(settings, routing.shape, routing.wire[switched], routing.parent[switched])
+    filters = filters_of(fit)
+    settings.filter_on[filters.site] = True
+    settings.filter_west[filters.site] = filters.westward
+    settings.filter_tau[filters.site] = filters.tau
     return settings
 
 

@@ -1,57 +1,147 @@
-"""The compiler's passes, in order: lower, relay, fit, assemble, check, account."""
+"""The compiler's passes, in order: lower, add relays, fit, assemble, trim, check, account."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
+from typing import Literal
 
-from neurotile._checks import whole
+import numpy as np
+
+from neurotile._checks import choices, whole
 from neurotile.compiler.account import account
 from neurotile.compiler.assemble import assemble, symbols_of
 from neurotile.compiler.check import check
-from neurotile.compiler.design import DIRECT
 from neurotile.compiler.fit import Fit, Fitter
 from neurotile.compiler.lower import Lowered, lower
-from neurotile.compiler.relays import add_relays
+from neurotile.compiler.relays import add_relays, unsafe_relays
 from neurotile.compiler.report import Report
-from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile.compiler.trim import trim
+from neurotile.errors import CompileError, NeurotileWarning, ParameterError
 from neurotile.machine import Configuration, Machine
+from neurotile.machine.calibration import Calibration
+from neurotile.machine.description import MAX_NEURONS
 from neurotile.network import Network
 
-MAX_COMBINE = 4
-_SAFE_RELAYS = 1024
+_MAX_COMBINE = 4
+_DEFAULT_CHIPS = Machine(1, 1)
+_SAFE_RELAYS = {"auto": 1024, "safe": math.inf, "pairs": 0}  # the most that each policy makes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Compiled(Configuration):
-    """A configuration fresh from the compiler, with its report. The report is not saved."""
+    """A configuration fresh from the compiler, with its report. `save` leaves the report out."""
 
     report: Report = field(kw_only=True)
 
 
 def compile(
-    network: Network, machine: Machine | None = None, *, seed: int = 0, combine: int = 1
+    network: Network,
+    machine: Machine | None = None,
+    *,
+    seed: int = 0,
+    combine: int = 1,
+    relays: Literal["auto", "safe", "pairs"] = "auto",
+    calibration: Calibration | None = None,
 ) -> Compiled:
-    """Round, place and route a network."""
-    if not isinstance(network, Network):
-        raise ParameterError(f"expected a Network, not a {type(network).__name__}")
-    seed, combine = whole("seed", seed), whole("combine", combine, 1, MAX_COMBINE)
-    lowered = lower(network, machine or Machine(1, 1), combine)
-    fit = _fit(lowered, machine, seed)
-    design, settings, symbols = fit.packing.design, assemble(fit), symbols_of(fit, lowered)
-    gains = fit.machine.synapse.gains.decode(design.synapses.word)
-    tau_errors = (fit.machine.switch.taus[lowered.tau_codes] - lowered.taus)[
-        lowered.tau_codes != DIRECT
-    ]
-    report = account(lowered, fit, settings, len(symbols.pads), gains, tau_errors)
-    config = Compiled(fit.machine, settings.to_bits(), symbols, report=report)
-    check(config, design, fit.places)
+    """Round a network to a machine's codes, then place and route it. Nothing is rescaled.
+
+    Without `machine`, the result is for the smallest one found that fits. The same `seed` gives
+    the same bits. `combine` allows that many synapses for each weight, for finer resolution.
+
+    `relays` says how a neuron gets more inputs than its tile has lines: through "safe" relays,
+    which cannot clip; through "pairs", which are fewer; or, with "auto", through safe ones where
+    they are affordable.
+
+    With `calibration` the result is for the machine that was measured. It avoids that machine's
+    defects, and its codes are those whose measured values are nearest.
+    """
+    seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
+    if not isinstance(relays, str) or relays not in _SAFE_RELAYS:
+        raise ParameterError(f"relays cannot be {relays!r}; {choices(relays, _SAFE_RELAYS)}")
+    _check_network(network)
+    machine = _machine(machine, calibration)
+    lowered = lower(network, machine or _DEFAULT_CHIPS, combine, trim=calibration is not None)
+    fit = _fit(lowered, machine, seed, relays, calibration)
+
+    machine, design = fit.machine, fit.packing.design
+    settings, symbols = assemble(fit), symbols_of(fit, lowered)
+    nominal_taus = None
+    if calibration is None:
+        gains = machine.synapse.gains.decode(design.synapses.word)
+        tau_errors = machine.switch.taus[lowered.tau_codes] - lowered.taus
+        tau_errors = tau_errors[~np.isnan(tau_errors)]
+    else:
+        nominal_taus = settings.filter_tau.copy()
+        design, gains, tau_errors = trim(settings, fit, lowered, calibration)
+    report = account(lowered, fit, settings, gains, tau_errors)
+    config = Compiled(machine, settings.to_bits(), symbols, report=report)
+    check(config, design, fit.places, nominal_taus)
     if report.lost:
-        warnings.warn(
-            f"{report.lost_weights} weights round to zero", NeurotileWarning, stacklevel=2
-        )
+        warnings.warn(_loss(report), NeurotileWarning, stacklevel=2)
     return config
 
 
-def _fit(lowered: Lowered, machine: Machine | None, seed: int) -> Fit:
-    chips = machine or Machine(1, 1)
-    fitter = Fitter(add_relays(lowered.design, chips, _SAFE_RELAYS), seed)
-    return fitter.on(machine) if machine else fitter.anywhere(chips)
+def _check_network(network: object) -> None:
+    if not isinstance(network, Network):
+        raise ParameterError(
+            f"expected a Network, not a {type(network).__name__}; "
+            "build one with neurotile.Network(), or read one with Network.load(path)"
+        )
+    if not network.populations:
+        raise CompileError("the network has no neurons; add some with population(name, size)")
+    if (size := sum(each.size for each in network.populations.values())) > MAX_NEURONS:
+        raise CompileError(
+            f"the network needs {size:,} neurons, but the largest machine has {MAX_NEURONS:,}; "
+            "compile it in parts"
+        )
+
+
+def _machine(machine: object, calibration: object) -> Machine | None:
+    if not isinstance(machine, Machine | None):
+        raise ParameterError(
+            f"machine must be a Machine, such as Machine.prototype(), or None, not {machine!r}"
+        )
+    if calibration is None:
+        return machine
+    if not isinstance(calibration, Calibration):
+        raise ParameterError(f"calibration must be a Calibration or None, not {calibration!r}")
+    if machine not in (None, calibration.machine):
+        raise ParameterError(
+            f"the calibration is of {calibration.machine!r}, not of {machine!r}; "
+            "leave the machine out, or calibrate that one"
+        )
+    return calibration.machine
+
+
+def _fit(
+    lowered: Lowered,
+    machine: Machine | None,
+    seed: int,
+    relays: str,
+    calibration: Calibration | None,
+) -> Fit:
+    chips = machine or _DEFAULT_CHIPS
+    design = add_relays(lowered.design, chips, _SAFE_RELAYS[relays], trim=calibration is not None)
+    if relays == "safe" and (unsafe := unsafe_relays(design, chips)):
+        raise CompileError(
+            f"{unsafe:,} relays could clip, because safe ones would need more than the "
+            f"{chips.lines} lines of a tile to be heard; scale the weights down, use more "
+            'synapse_chips, or allow relays="auto"'
+        )
+    fitter = Fitter(design, seed, calibration.defects if calibration else None)
+    try:
+        return fitter.on(machine) if machine else fitter.anywhere(chips)
+    except CompileError:
+        if relays != "auto" or design.paired[design.named :].all():
+            raise
+    return _fit(lowered, machine, seed, "pairs", calibration)
+
+
+def _loss(report: Report) -> str:
+    table = report.machine.synapse.gains.table
+    places = [f"{n:,} from {source!r} to {target!r}" for (source, target), n in report.lost.items()]
+    return (
+        f"weights were rounded to zero ({', '.join(places[:4])}{', ...' if places[4:] else ''}), "
+        f"because the smallest gain is {table[table > 0].min():g}; scale them up, raise combine, "
+        "or use a finer gain code"
+    )

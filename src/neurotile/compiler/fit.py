@@ -20,8 +20,8 @@ from neurotile.machine.fabric import fabric_of
 
 _SMALL = 16  # tiles: up to here, every shape of machine is tried in order of size
 _LARGE = 1000  # tiles: from here, an attempt is too dear to repeat with another seed
+_ROOMY = 256  # tiles: up to here, more room is better than other chips
 _LARGER = "use a machine with more rows or columns, or leave the machine to the compiler"
-LOG = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,22 +116,17 @@ class Fitter:
     def _growing(self, chips: Machine, packing: Packing) -> Iterator[tuple[Machine, Placement]]:
         """One good placement, on machines with ever more room, then more tracks."""
         placer, count = self._placer(packing), len(packing)
-        starts = [placer.start(rows, -(-count // rows)) for rows in placer.natural_rows()]
+        # Inputs enter at the edge, so a design with very many must be wide and shallow.
+        narrowest = min(math.ceil(self._pads / (2.5 * chips.lines)), count)
+        starts = [each for each in placer.natural_starts() if each.rows + each.columns >= narrowest]
+        if not starts or narrowest > max(each.columns for each in starts):
+            rows = count // narrowest
+            starts.append(placer.start(rows, -(-count // rows)))
         if count >= _LARGE:
             starts = [min(starts, key=lambda each: each.cost)]
         annealed = [placer.anneal(start, self.rng) or start for start in starts]
         placement = min(annealed, key=lambda each: each.cost)
         demand, switch = estimate(placer, placement), chips.switch
-        LOG.append(
-            (
-                count,
-                placement.rows,
-                placement.columns,
-                demand,
-                [s.cost for s in starts],
-                placement.cost,
-            )
-        )
         filters = self._filters / ((placement.rows + 1) * placement.columns * chips.tile_width)
         down = chips.tile_width * chips.synapse.lines - chips.neuron.neurons
         for margin in (1.0, 1.3, 1.7, 2.5, 4.0):
@@ -143,7 +138,7 @@ class Fitter:
             wider = replace(
                 chips, line_modules=min(max(math.ceil(spare / chips.synapse.lines), 0), 32)
             )
-            if across <= 2:
+            if across <= 2 or across * count <= _ROOMY:
                 rows = math.ceil(rows * across)
             else:
                 tracks = min(math.ceil(across * switch.tracks / 16) * 16, 1024)
@@ -152,7 +147,6 @@ class Fitter:
             yield replace(wider, rows=rows, columns=columns), placement.stretched(rows, columns)
 
     def _route(self, machine: Machine, packing: Packing, placement: Placement) -> Fit:
-        LOG.append((machine, len(packing), placement.cost))
         tile = (placement.row * machine.columns + placement.column)[packing.cluster]
         order = np.argsort(tile, kind="stable")
         alive = np.arange(machine.neurons) if self.defects is None else self._alive(self.defects)
@@ -160,7 +154,6 @@ class Fitter:
         places = np.empty(len(tile), np.int32)
         places[order] = alive[first + rank_in_run(tile[order])]
         routing = route(machine, grid_of(machine, self.defects), packing, places, self.rng)
-        LOG.append(routing.rounds)
         return Fit(machine, packing, places, routing)
 
     def _pack(self, neurons: int, lines: int, tight: bool) -> Packing:

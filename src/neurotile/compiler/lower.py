@@ -33,15 +33,6 @@ class Lowered:
     taus: Floats  # of each connection; NaN where it is direct
     tau_codes: Ints
 
-    def name_of(self, source: int) -> str:
-        """A source as the user knows it, such as `h[2]`."""
-        return _name_of(self.first_source, source)
-
-
-def describe(connection: Connection) -> str:
-    """A connection in words."""
-    return f"the connection from {connection.source.name!r} to {connection.target.name!r}"
-
 
 def lower(network: Network, machine: Machine, combine: int, *, trim: bool = False) -> Lowered:
     """Round a network for the chips of `machine`.
@@ -85,13 +76,14 @@ def lower(network: Network, machine: Machine, combine: int, *, trim: bool = Fals
             origin = _name_of(first_source, int(source[at]))
             what = f"the weight from {origin} to {target}, {gains[at]:g},"
         raise CompileError(
-            f"{what} needs {needed[at] + 1:.6g} synapses of gain up to {code.largest:g}, but a "
+            f"{what} needs {needed[at]:.6g} or more synapses of gain up to {code.largest:g}, but a "
             f"neuron has {machine.lines}; scale it down, or use more synapse_chips"
         )
 
     word, owner = split(code, gains, combine)
     if trim:
-        spare = np.maximum(combine - np.bincount(owner, minlength=len(gains)), 0)
+        held = np.bincount(owner, minlength=len(gains))
+        spare = np.maximum(combine - held, 0) * ((held > 0) | (source == REFERENCE_SOURCE))
         owner = ints(np.append(owner, np.repeat(np.arange(len(gains)), spare)))
         order = np.argsort(owner, kind="stable")
         word, owner = np.pad(word, (0, spare.sum()))[order], owner[order]
@@ -121,8 +113,9 @@ def _tau_code(machine: Machine, connection: Connection) -> int:
         return DIRECT
     if not chip.tau_min * (1 - EXACT) <= tau <= chip.tau_max * (1 + EXACT):
         raise CompileError(
-            f"{describe(connection)} has a time constant of {tau:g} s, but the machine's filters "
-            f"run from {chip.tau_min:g} s to {chip.tau_max:g} s; choose a tau in that range, "
+            f"the connection from {connection.source.name!r} to {connection.target.name!r} has a "
+            f"time constant of {tau:g} s, but the machine's filters run from {chip.tau_min:g} s "
+            f"to {chip.tau_max:g} s; choose a tau in that range, "
             "tau=None for a direct connection, or a SwitchChip with a wider range"
         )
     return int(np.abs(chip.taus - tau).argmin())

@@ -126,7 +126,7 @@ def _best(graph: _Graph, work: _Work, among: Ints, floor: int, room: int) -> int
         if work.local[neuron] - work.shared[neuron] > fewest:
             continue
         new, affinity = _overlap(graph, work, neuron)
-        affinity = 2 * affinity + work.hemmed[neuron]
+        affinity = 1024 * affinity + work.hemmed[neuron]
         if new < fewest or (new == fewest and affinity > closest):
             best, fewest, closest = neuron, new, affinity
             if new == 0:

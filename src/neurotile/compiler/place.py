@@ -1,24 +1,19 @@
-"""Places clusters on a grid of tiles: a constructive start, then cool simulated annealing.
-
-The starts are the clusters in packing order, snaking down the columns, and an embedding of the
-cluster graph by pivot multidimensional scaling (Brandes and Pich, 2006).
-"""
+"""Places clusters on a grid of tiles: a constructive start, then cool simulated annealing."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csgraph
 
+from neurotile.compiler import starts
 from neurotile.compiler.anneal import Board, Bundles, sweep
-from neurotile.compiler.design import Floats, Ints, ints, rank_in_run, starts_of
+from neurotile.compiler.design import Ints, ints, rank_in_run, starts_of
 from neurotile.compiler.pack import Packing
 
 _MOST_PINS = 64  # a net to more clusters costs about the same wherever they stand
-_PIVOTS = 32
 _TEMPERATURES = 40
-Q = dict(hot=0.1, warm=0.03, moves=400, cap=60000)
+_MOVES = (8, 100)  # the fewest and the most for each cluster at each temperature
+_EFFORT = 4e5  # pins visited at each temperature, within those limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,25 +44,31 @@ class Placer:
         if np.diff(self.all_bundles.starts).max(initial=0) > _MOST_PINS:
             self.bundles = _bundles(packing, _MOST_PINS)
 
-    def natural_rows(self) -> list[int]:
-        """Heights that suit the design: its embedding's, and that of its commonest net."""
-        height, width = np.ptp(self._embedding, axis=0) + 1e-9
-        aspect = np.clip(height / width, 1, 4)
-        rows = [round(np.sqrt(self.count * aspect))]
-        pins = np.diff(self.bundles.starts)
-        if len(pins) and (common := np.bincount(pins, self.bundles.weight * pins).argmax()) > 4:
-            rows.append(int(common))
-        return sorted({min(each, self.count) for each in rows})
+        self._graph = starts.cluster_graph(self.bundles, self.count)
+        self._points = starts.embed(self._graph)
+        self._stack = starts.find_stacks(packing)
+
+    def natural_starts(self) -> list[Placement]:
+        """Starts on grids that suit the design: shaped like its embedding, or its stacks."""
+        height, width = np.ptp(self._points, axis=0) + 1e-9
+        rows = min(round(np.sqrt(self.count * np.clip(height / width, 1, 4))), self.count)
+        found = [self.start(rows, -(-self.count // rows))]
+        heights = np.bincount(self._stack)[self._stack]
+        if (rows := int(np.bincount(heights).argmax())) > 2:
+            row, column = starts.stacked(self._stack, self._graph, rows)
+            found.append(self._finish(self._board(rows, column.max() + 1, row, column, None)))
+        return found
 
     def start(self, rows: int, columns: int) -> Placement:
-        """The best constructive placement."""
-        index = np.arange(self.count)
-        column, down = np.divmod(index, rows)
-        sites = [(np.where(column % 2, rows - 1 - down, down), column)]
+        """The best constructive placement on a given grid."""
+        sites = [starts.snake(self.count, rows)]
         if self.count > 8:
-            points = self._embedding
-            sites += [_legalise(each, rows, columns) for each in (points, points[:, ::-1])]
-        boards = [self._board(rows, columns, *each, None) for each in sites]
+            for points in (self._points, self._points[:, ::-1]):
+                sites.append(starts.spread(points, self._graph, rows, columns))
+            sites.append(starts.stacked(self._stack, self._graph, rows))
+        boards = [
+            self._board(rows, columns, *each, None) for each in sites if each[1].max() < columns
+        ]
         return min((self._finish(board) for board in boards), key=lambda each: each.cost)
 
     def anneal(
@@ -84,13 +85,16 @@ class Placer:
             row, column = np.divmod(site, start.columns)
         board = self._board(start.rows, start.columns, row, column, room)
         best = self._finish(board)
-        if len(board.cost) == 0 or board.occupant.size == 1:
+        if self.count == 1 or len(board.cost) == 0:
             return best
-        moves = min(Q["moves"] * self.count // 4, max(Q["cap"], 8 * self.count))
+        pins_a_move = np.square(np.diff(self.bundles.starts)).sum() / self.count
+        effort = np.clip(_EFFORT / pins_a_move / self.count, *_MOVES)
+        moves = int(effort * self.count)
         # A small design can afford to melt; a large one must keep the order that it started with.
+        melt = effort >= _MOVES[1] / 2
         scale = self.bundles.weight @ np.diff(self.bundles.starts) / self.count
-        hottest = heat * scale * (Q["hot"] if moves >= 50 * self.count else Q["warm"])
-        reach = float(max(start.rows, start.columns) if moves >= 50 * self.count else 2)
+        hottest = heat * scale * (0.1 if melt else 0.04)
+        reach = float(max(start.rows, start.columns) if melt else 2)
         for temperature in np.geomspace(hottest, scale / 500, _TEMPERATURES):
             kept = sweep(self.bundles, board, rng.random((moves, 4)), temperature, round(reach))
             reach = np.clip(reach * (0.75 + kept / moves), 2, 4096)
@@ -120,37 +124,6 @@ class Placer:
         rows, columns = board.occupant.shape
         return Placement(rows, columns, board.row.copy(), board.column.copy(), board.cost.sum())
 
-    @cached_property
-    def _embedding(self) -> Floats:
-        """A point for each cluster, turned to fill the smallest box, the longer side first."""
-        bundles, count = self.bundles, self.count
-        if count < 3:
-            return np.zeros((count, 2))
-        sizes = np.diff(bundles.starts)
-        ones, others = np.repeat(bundles.pins[bundles.starts[:-1]], sizes), bundles.pins
-        weight = np.repeat(bundles.weight, sizes)
-        graph = coo_array((weight, (ones, others)), shape=(count, count)).tocsr()
-        # Chain the separate parts together, so that every distance is finite.
-        part = csgraph.connected_components(graph, directed=False)[1]
-        joint = np.flatnonzero(np.diff(part))
-        graph += coo_array((np.ones(len(joint)), (joint, joint + 1)), shape=graph.shape)
-        graph = graph + graph.T
-        graph.data = 1 + 1 / np.sqrt(graph.data)
-
-        distances, nearest = [], np.full(count, np.inf)
-        for _ in range(min(_PIVOTS, count)):
-            distances.append(csgraph.dijkstra(graph, indices=int(nearest.argmax())))
-            nearest = np.minimum(nearest, distances[-1])
-        squares = np.square(distances).T
-        squares -= squares.mean(axis=0)
-        squares -= squares.mean(axis=1, keepdims=True)
-        vectors, values, _ = np.linalg.svd(squares, full_matrices=False)
-        plane = (vectors[:, :2] * np.sqrt(values[:2])) @ [1, 1j]
-        turns = np.outer(np.exp(1j * np.radians(np.arange(0, 90, 1.5))), plane)
-        plane = turns[(np.ptp(turns.real, axis=1) * np.ptp(turns.imag, axis=1)).argmin()]
-        points = np.column_stack([plane.real, plane.imag])
-        return np.asarray(points[:, np.argsort(-np.ptp(points, axis=0))])
-
 
 def _bundles(packing: Packing, most_pins: int | None) -> Bundles:
     design, sinks = packing.design, packing.sinks
@@ -176,18 +149,6 @@ def _bundles(packing: Packing, most_pins: int | None) -> Bundles:
         cluster_starts=starts_of(members, len(packing)),
         bundles=ints(bundle[np.argsort(members, kind="stable")]),
     )
-
-
-def _legalise(points: Floats, rows: int, columns: int) -> tuple[Ints, Ints]:
-    """Distinct sites that keep the order of `points`, in as square a block as the grid allows."""
-    count = len(points)
-    used = int(np.clip(round(np.sqrt(count * columns / rows)), -(-count // rows), columns))
-    column = np.empty(count, np.int32)
-    column[np.argsort(points[:, 1], kind="stable")] = np.arange(count) * used // count
-    order = np.lexsort((points[:, 0], column))
-    row = np.empty(count, np.int32)
-    row[order] = rank_in_run(column[order])
-    return row, column
 
 
 def _make_fit(start: Placement, need: Ints, room: Ints) -> NDArray[np.intp] | None:

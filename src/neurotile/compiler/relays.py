@@ -25,7 +25,6 @@ from neurotile.compiler.design import (
     Ints,
     Synapses,
     ints,
-    rank_in_run,
     starts_of,
 )
 from neurotile.compiler.quantise import EXACT, nearest_words
@@ -56,22 +55,28 @@ class _Relay(NamedTuple):
     paired: bool
 
 
-def add_relays(design: Design, machine: Machine, safe_limit: float) -> Design:
+def add_relays(design: Design, machine: Machine, safe_limit: float, *, trim: bool) -> Design:
     """A design in which no neuron needs more lines than a tile has.
 
     Relays are safe until `safe_limit` of them are in use, where that fits; the rest are pairs.
+    With `trim`, each relay gets a synapse on the reference line, to cancel its offset.
     """
     while (widths := np.diff(design.starts)).max() > machine.lines:
-        scales = _scales(machine.synapse.gains, machine.neuron.slope)
         synapses, first = design.synapses, design.neurons
         moved = np.zeros(len(synapses), np.bool_)
         tables, paired = [], list(design.paired)
         for members, rows in _families(design, np.flatnonzero(widths > machine.lines), machine):
-            family = _Family(design, members, rows, machine, scales)
+            family = _Family(design, members, rows, machine, machine.lines - trim)
             relays = family.plan(safe_limit - (first - design.named))
             tables += family.wire(relays, first, moved)
             first += len(relays)
             paired += [relay.paired for relay in relays]
+        if trim:
+            fresh = ints(np.arange(design.neurons, first))
+            zeros = np.zeros_like(fresh)
+            tables.append(
+                Synapses(fresh, zeros + REFERENCE_SOURCE, zeros + DIRECT, zeros, zeros, zeros * 0.0)
+            )
         floors = np.pad(design.floors, (0, first - design.neurons))
         synapses = Synapses.join([synapses[~moved], *tables])
         design = Design(design.channels, design.named, floors, np.array(paired), synapses)
@@ -89,6 +94,11 @@ def relay_peaks(design: Design, machine: Machine) -> Floats:
     rising = np.maximum(machine.synapse.gains.decode(own.word), 0)
     total = np.bincount(own.neuron - design.named, rising, design.neurons - design.named)
     return np.asarray(total * machine.neuron.slope * machine.neuron.ceiling, np.float64)
+
+
+def unsafe_relays(design: Design, machine: Machine) -> int:
+    """How many relays could be asked for more than the ceiling."""
+    return int(np.sum(relay_peaks(design, machine) > machine.neuron.ceiling * (1 + EXACT)))
 
 
 def _families(
@@ -128,10 +138,11 @@ class _Family:
         members: NDArray[np.intp],
         rows: NDArray[np.intp],
         machine: Machine,
-        scales: _Scales,
+        window: int,
     ) -> None:
-        self.design, self.members, self.machine, self.scales = design, members, machine, scales
+        self.design, self.members, self.machine, self.window = design, members, machine, window
         self.code = machine.synapse.gains
+        self.scales = _scales(self.code, machine.neuron.slope)
         synapses = design.synapses[rows]
         member = np.searchsorted(members, synapses.neuron)
         _, first, column = np.unique(synapses.line_keys(), return_index=True, return_inverse=True)
@@ -148,27 +159,30 @@ class _Family:
 
     def plan(self, safe_limit: float) -> list[_Relay]:
         """The family's relays, window by window."""
-        everyone = range(len(self.members))
-        for safe in (True, False) if safe_limit > 0 else (False,):
-            direct, expected = self._choose_direct(safe)
-            if safe and expected > safe_limit:
-                continue
-            while True:
-                relays = self._relays(everyone, direct, safe)
-                excess = direct + self._returns(relays) - self.room
-                if excess <= 0 or (direct == 0 and not safe):
+        if safe_limit > 0:
+            direct, expected = self._choose_direct(True)
+            if expected <= safe_limit:
+                relays = self._settle(direct, True)
+                # A second level of relays would have to carry the full range again.
+                if self._returns(relays) <= self.room:
                     return relays
-                if direct == 0:
-                    break
-                direct = max(direct - excess, 0)
-        raise AssertionError("pairs always give a plan")
+        return self._settle(self._choose_direct(False)[0], False)
+
+    def _settle(self, direct: int, safe: bool) -> list[_Relay]:
+        """Relays for every member, giving up direct lines until all fit or none is left."""
+        while True:
+            relays = self._relays(range(len(self.members)), direct, safe)
+            excess = direct + self._returns(relays) - self.room
+            if excess <= 0 or direct == 0:
+                return relays
+            direct = max(direct - excess, 0)
 
     def _choose_direct(self, safe: bool) -> tuple[int, float]:
         """How many lines to leave direct for the fewest tiles, and about how many relays result."""
         size, capacity = len(self.members), self.machine.neuron.neurons
         sample = [int(np.abs(self.gains).sum(axis=1).argmax())]
         best = (np.inf, 0, np.inf)
-        returns, relays = 1, []
+        returns = 1
         for sharing in range(1, min(size, capacity) + 1):
             while (direct := self.room - sharing * returns) >= 0:
                 relays = self._relays(sample, direct, safe)
@@ -177,7 +191,11 @@ class _Family:
                     best = min(best, (tiles, -direct, len(relays) * size))
                     break
                 returns = self._returns(relays)
-        return -best[1], best[2]
+        direct = -best[1]
+        if size > capacity:
+            # Here a direct line must reach many tiles, so keep only those that save a window.
+            direct = max(direct - (direct - len(self.heaviest)) % self.window, 0)
+        return direct, best[2]
 
     def _returns(self, relays: list[_Relay]) -> int:
         """The most lines through which any member hears its relays."""
@@ -190,15 +208,13 @@ class _Family:
             return []
         cover = self._safe if safe else self._pair
         return [
-            _Relay(member, window, *each)
-            for window in np.array_split(relayed, -(-len(relayed) // self.machine.lines))
+            relay
+            for window in np.array_split(relayed, -(-len(relayed) // self.window))
             for member in members
-            for each in cover(member, window)
+            for relay in cover(member, window)
         ]
 
-    def _safe(
-        self, member: int, window: NDArray[np.intp]
-    ) -> Iterator[tuple[NDArray[np.intp], int, bool, bool]]:
+    def _safe(self, member: int, window: NDArray[np.intp]) -> Iterator[_Relay]:
         """Cover the weights of each sign greedily: the most of them for each line spent."""
         gains = self.gains[member]
         for negated in (False, True):
@@ -210,12 +226,10 @@ class _Family:
                 fits = exact & (np.cumsum(np.where(exact, loads, 0), axis=1) <= 1 + EXACT)
                 scale = int((fits.sum(axis=1) / (self.scales.lines + 0.5)).argmax())
                 taken = fits[scale] if fits.any() else np.arange(len(columns)) == 0
-                yield columns[taken], scale, negated, False
+                yield _Relay(member, window, columns[taken], scale, negated, paired=False)
                 columns = columns[~taken]
 
-    def _pair(
-        self, member: int, window: NDArray[np.intp]
-    ) -> Iterator[tuple[NDArray[np.intp], int, bool, bool]]:
+    def _pair(self, member: int, window: NDArray[np.intp]) -> Iterator[_Relay]:
         """Both parts of the sum, scaled down as far as is needed, exact and free."""
         columns = window[self.rows[member, window] >= 0]
         gains = self.gains[member, columns]
@@ -225,57 +239,62 @@ class _Family:
         for negated, side in ((False, gains > 0), (True, gains < 0)):
             if side.any():
                 peak = np.where(loads.max(axis=1) < np.inf, loads[:, side].sum(axis=1), np.inf)
-                yield columns, int(free[np.maximum(peak, 1).argmin()]), negated, paired
+                scale = int(free[np.maximum(peak, 1).argmin()])
+                yield _Relay(member, window, columns, scale, negated, paired)
 
     def wire(self, relays: list[_Relay], first: int, moved: NDArray[np.bool_]) -> list[Synapses]:
         """The synapses to and from `relays`, numbered from `first`. Marks those they replace."""
-        design, scales, sign_bit = self.design, self.scales, 1 << self.code.bits
         if not relays:
             return []
-        member, scale, negated = (
-            ints([getattr(relay, name) for relay in relays])
-            for name in ("member", "scale", "negated")
-        )
-        # In a large family each relay takes its whole window, if only with gains of 0, so that
-        # every window's relays are packed in the same order and leave by the same rows.
+        relayed = np.zeros(len(self.lines), np.bool_)
+        relayed[np.concatenate([relay.window for relay in relays])] = True
+        moved[self.rows[relayed & (self.rows >= 0)]] = True
+        # In a large family everyone listens to the same lines, if only with gains of 0. Members
+        # and relays are then packed in the same order, and meet along the same rows.
         padded = len(self.members) > self.machine.neuron.neurons
-        heard = [relay.window if padded else relay.columns for relay in relays]
-        relay, column = (
-            np.repeat(np.arange(len(relays)), [len(each) for each in heard]),
-            np.concatenate(heard),
+        member, column = np.nonzero(padded & ~relayed & (self.rows < 0))
+        zeros = np.zeros(len(member))
+        padding = replace(
+            self.lines[column], neuron=ints(self.members[member]), word=ints(zeros), wanted=zeros
         )
-        sums = np.zeros((len(relays), self.machine.lines), np.bool_)
-        for at, each in enumerate(relays):
-            sums[at, np.searchsorted(each.window, each.columns)] = True
-        summed = sums[relay, rank_in_run(relay)] if padded else np.ones(len(relay), np.bool_)
-        at = member[relay], column
-        relayed = np.unique(np.concatenate([each.window for each in relays]))
-        rows = self.rows[:, relayed]
-        moved[rows[rows >= 0]] = True
+        return [padding, self._inward(relays, first, padded), self._outward(relays, first)]
 
-        codes = np.where(summed, scales.codes[scale[relay], self.magnitudes[at]], 0)
-        falling = (self.gains[at] < 0) ^ (negated[relay] == 1)
-        sign = 1 - 2 * negated
-        wanted = (
-            summed * design.synapses.wanted[self.rows[at]] * (sign / scales.gains[scale])[relay]
+    def _inward(self, relays: list[_Relay], first: int, padded: bool) -> Synapses:
+        heard = [relay.window if padded else relay.columns for relay in relays]
+        relay = np.repeat(np.arange(len(relays)), [len(columns) for columns in heard])
+        column = np.concatenate(heard)
+        keys = np.concatenate(
+            [each.columns + at * len(self.lines) for at, each in enumerate(relays)]
         )
-        inward = replace(
+        summed = np.isin(column + relay * len(self.lines), keys)
+        member, scale, negated = _fields(relays)[:, relay]
+        codes = summed * self.scales.codes[scale, self.magnitudes[member, column]]
+        sign = 1 - 2 * negated
+        falling = (sign * self.gains[member, column] < 0) & (codes > 0)
+        wanted = summed * self.design.synapses.wanted[self.rows[member, column]]
+        return replace(
             self.lines[column],
             neuron=ints(first + relay),
-            word=ints(codes | sign_bit * (falling & (codes > 0))),
-            wanted=wanted,
+            word=ints(codes | falling << self.code.bits),
+            wanted=sign * wanted / self.scales.gains[scale],
         )
-        relay, copy = np.nonzero(scales.words[scale])
-        words = ints(scales.words[scale[relay], copy] ^ sign_bit * negated[relay])
-        outward = Synapses(
+
+    def _outward(self, relays: list[_Relay], first: int) -> Synapses:
+        member, scale, negated = _fields(relays)
+        relay, copy = np.nonzero(self.scales.words[scale])
+        words = ints(self.scales.words[scale[relay], copy] ^ negated[relay] << self.code.bits)
+        return Synapses(
             neuron=ints(self.members[member[relay]]),
-            source=ints(design.first_neuron + first + relay),
+            source=ints(self.design.first_neuron + first + relay),
             tau=np.full(len(relay), DIRECT, np.int32),
             copy=ints(copy),
             word=words,
             wanted=self.code.decode(words),
         )
-        return [inward, outward]
+
+
+def _fields(relays: list[_Relay]) -> Ints:
+    return ints([(relay.member, relay.scale, relay.negated) for relay in relays]).T
 
 
 @lru_cache(maxsize=8)

@@ -1,10 +1,11 @@
 """Routes every net by negotiated congestion (PathFinder: McMurchie and Ebeling, 1995).
 
-Nets may share wires at first. Each round raises the price of sharing, and for good the price
-of every wire that is overused, and routes again the nets on such wires.
+Nets may share a wire, at a price. Each round makes every overused wire dearer for good, and
+routes again the nets on such wires, until none is shared.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,9 @@ from neurotile.errors import CompileError
 from neurotile.machine import Machine
 
 MAX_ROUNDS = 400
-P = dict(p0=2.0, pg=1.15, pmax=12.0, hist=0.3, log=0)
+_PRESSURE = 6.0  # a wire costs this many times more for each other net on it
+_HISTORY = 0.3  # and this much more, for good, for each net too many in each round
+_SHAKE = 4  # rounds between those in which the bystanders of a dispute move too
 
 
 class RoutingError(CompileError):
@@ -46,7 +49,13 @@ class Routing:
     tau: Ints
     source: Ints
     sink_wire: Ints
-    rounds: int
+
+    @cached_property
+    def after_filter(self) -> NDArray[np.bool_]:
+        """Whether a filter, rather than a switch, joins each wire to its parent."""
+        order = np.argsort(self.wire)
+        parent = order[np.searchsorted(self.wire, self.parent, sorter=order)]
+        return np.asarray((self.parent != search.NO_PARENT) & (self.tau != self.tau[parent]))
 
 
 def route(
@@ -65,11 +74,9 @@ def route(
 
     history: list[int] = []
     while True:
-        rounds = len(history)
-        pressure = min(P["p0"] * P["pg"] ** rounds, P["pmax"])
-        slack = 8.0 + min(rounds, 40)
+        slack = 8.0 + min(len(history), 40)
         while True:
-            status, at = search.route_nets(grid, nets, trees, work, queue, pressure, slack)
+            status, at = search.route_nets(grid, nets, trees, work, queue, _PRESSURE, slack)
             if status != search.FULL:
                 break
             trees, queue = _compact(trees, work), queue[at:]
@@ -78,15 +85,16 @@ def route(
 
         overused = np.flatnonzero(work.users > 1)
         history.append(len(overused))
-        if P["log"]:
-            import time
-
-            print(rounds, len(overused), round(time.process_time(), 2), end=" | ", flush=True)
         if not len(overused):
             break
-        if _hopeless(history, count):
+        if _hopeless(history, len(sink_order)):
             raise _congested(machine, grid.shape, work.users, len(history))
-        work.cost[overused] += P["hist"] * (work.users[overused] - 1)
+        work.cost[overused] += _HISTORY * (work.users[overused] - 1)
+        # A net that shares nothing may still hold the only wire that would settle a dispute.
+        cells = work.disputed.reshape(-1, grid.shape.slots)
+        cells[:] = False
+        if len(history) % _SHAKE == 0:
+            cells[overused // grid.shape.slots] = True
         queue = ints(rng.permutation(count))
 
     live = _live(trees)
@@ -94,14 +102,14 @@ def route(
     sink_wire[sink_order] = nets.sink_wire
     wire, parent, tau = trees.wire[live], trees.parent[live], trees.tau[live]
     source = np.repeat(sources, trees.length)
-    return Routing(grid.shape, wire, parent, tau, source, sink_wire, len(history))
+    return Routing(grid.shape, wire, parent, tau, source, sink_wire)
 
 
-def _hopeless(history: list[int], nets: int) -> bool:
+def _hopeless(history: list[int], sinks: int) -> bool:
     """Whether overuse falls too slowly to go on. The nearer to zero, the more patience."""
     best = min(history)
     patience = int(np.clip(1200 / best, 6, 120))
-    if len(history) >= MAX_ROUNDS:
+    if len(history) >= MAX_ROUNDS or (len(history) > 1 and best > max(sinks / 4, 200)):
         return True
     return len(history) > patience and best > 0.8 * min(history[:-patience])
 
@@ -139,6 +147,7 @@ def _work(grid: Grid) -> search.Work:
     wires, sides = len(grid.flags), 4 * grid.shape.rows * grid.shape.columns
     return search.Work(
         users=np.zeros(wires, np.int32),
+        disputed=np.zeros(wires, np.bool_),
         cost=np.ones(wires, np.float32),
         owner=np.zeros(wires, np.int32),
         seen=np.zeros(2 * wires, np.int32),
@@ -183,8 +192,8 @@ def _congested(machine: Machine, shape: Shape, users: Ints, rounds: int) -> Rout
         f"the network does not route on {machine!r}: after {rounds} rounds "
         f"{np.count_nonzero(excess):,} wires are still wanted by several nets. The worst place "
         f"is the switch chip at row {row}, column {column}, which needs "
-        f"{congestion[row, column]} more of the right {kind} tracks than its {supply} offer; use a "
-        f"machine with more tiles, or more {remedy}, or leave the machine to the compiler",
+        f"{congestion[row, column]} more than its {supply} {kind} tracks can give; use a machine "
+        f"with more tiles, or more {remedy}, or leave the machine to the compiler",
         machine,
         ints(congestion),
     )

@@ -52,6 +52,7 @@ class Work(NamedTuple):
     """The router's memory. Marks are stamped with a count, so nothing needs clearing."""
 
     users: Ints  # how many nets use each wire
+    disputed: NDArray[np.bool_]  # the nets on these wires are to be routed again
     cost: Costs  # of each wire when free; it rises with every round of overuse
     owner: Ints  # of each wire: the stamp of the net in hand, plus 1 where it is a sink
     seen: Ints  # of each state: the stamp of the search, plus 1 once it is settled
@@ -138,13 +139,9 @@ def _offer(work: Work, goal: _Goal, state: int, before: int, spent: float, left:
 @inline
 def _locate(shape: Shape, wire: int) -> tuple[int, int, int]:
     """The row and column of a wire's cell, and its slot there."""
-    cell = np.uint32(wire) // np.uint32(shape.slots)
-    row = np.uint32(cell) // np.uint32(shape.columns)
-    return (
-        np.int64(row),
-        np.int64(cell) - np.int64(row) * shape.columns,
-        wire - np.int64(cell) * shape.slots,
-    )  # type: ignore[return-value]
+    cell = int(np.int64(np.uint32(wire) // np.uint32(shape.slots)))  # unsigned division is faster
+    row = int(np.int64(np.uint32(cell) // np.uint32(shape.columns)))
+    return row, cell - row * shape.columns, wire - cell * shape.slots
 
 
 @inline
@@ -271,7 +268,7 @@ def _search(grid: Grid, work: Work, goal: _Goal, limit: float) -> int:
 def route_nets(
     grid: Grid, nets: Nets, trees: Trees, work: Work, queue: Ints, pressure: float, slack: float
 ) -> tuple[int, int]:
-    """Route again each net of `queue` that has no route or shares a wire.
+    """Route again each net of `queue` that has no route, or a shared or disputed wire.
 
     A branch may stray `slack` wires farther from its goal than where it starts. Returns why
     the work stopped, and the position in `queue` or the sink where it did.
@@ -282,7 +279,7 @@ def route_nets(
         old = trees.wire[trees.start[net] : trees.start[net] + trees.length[net]]
         legal = len(old) > 0
         for wire in old:
-            legal &= work.users[wire] == 1
+            legal &= work.users[wire] == 1 and not work.disputed[wire]
         if legal:
             continue
         for wire in old:

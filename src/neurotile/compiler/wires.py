@@ -133,18 +133,13 @@ def close_switches(settings: Settings, shape: Shape, ones: Ints, others: Ints) -
         cuts[rows[at], columns[at], slot[at] - first] = True
 
 
-def insert_filters(
-    settings: Settings, shape: Shape, inputs: Ints, outputs: Ints, taus: Ints
-) -> None:
-    """Put a filter from each horizontal wire of `inputs` to its neighbour in `outputs`."""
-    machine = settings.machine
-    row, column, track = _unravel(shape, np.minimum(inputs, outputs))
-    if len(track):
-        first_track = fabric_of(machine).filter_tracks[column - 1, 0]
-        site = row - 1, column - 1, (track - first_track) % machine.switch.tracks
-        settings.filter_on[site] = True
-        settings.filter_west[site] = outputs < inputs
-        settings.filter_tau[site] = taus
+def filter_sites(
+    machine: Machine, shape: Shape, ones: Ints, others: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """The [switch row, chip column, filter] between each two neighbouring horizontal wires."""
+    row, column, track = _unravel(shape, np.minimum(ones, others))
+    first_track = fabric_of(machine).filter_tracks[column - 1, :1].ravel()
+    return ints(row - 1), ints(column - 1), ints((track - first_track) % machine.switch.tracks)
 
 
 def _unravel(shape: Shape, wires: Ints) -> tuple[NDArray[np.intp], ...]:

@@ -1,0 +1,97 @@
+"""Chooses words and time constant codes from a calibration, once every part has its place."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from neurotile.compiler.assemble import filters_of, synapse_places
+from neurotile.compiler.design import REFERENCE_SOURCE, Design, Floats, Ints, ints
+from neurotile.compiler.fit import Fit
+from neurotile.compiler.lower import Lowered
+from neurotile.machine import Settings
+from neurotile.machine.calibration import Calibration
+
+_CANCELLING = 2e-3  # large words that cancel also magnify the error of their measurement
+_FIRST_WORDS = 64  # how many words are tried for the first synapse of a pair
+_TRIALS = 1 << 20  # held in memory at once
+
+
+class Trimmed(NamedTuple):
+    """A design with its final words, and what the machine will really do with them."""
+
+    design: Design
+    gains: Floats  # of each synapse; a neuron's offset counts with its threshold
+    tau_errors: Floats  # of each filter
+
+
+def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibration) -> Trimmed:
+    """Rewrite the weights and time constants of `settings` to suit the measured parts."""
+    design, machine = fit.packing.design, fit.machine
+    synapses, places = design.synapses, synapse_places(fit)
+    offsets = np.where(calibration.offsets_ok, calibration.offsets, 0)[fit.places]
+    threshold = (synapses.source == REFERENCE_SOURCE) & (synapses.copy == 0)
+    offset = threshold * offsets[synapses.neuron] / machine.reference
+
+    # The synapses that bring one signal to one neuron are consecutive, and are chosen together.
+    keys = np.column_stack([synapses.neuron, synapses.source, synapses.tau])
+    first = np.flatnonzero(np.diff(keys, axis=0, prepend=-2).any(axis=1))
+    sizes = np.diff(first, append=len(synapses))
+    wanted = np.add.reduceat(synapses.wanted - offset, first)
+    words, gains = synapses.word.copy(), np.zeros(len(synapses))
+    for size in np.unique(sizes):
+        groups = np.flatnonzero(sizes == size)
+        trials = calibration.gains.shape[-1] * (_FIRST_WORDS if size > 1 else 1)
+        for batch in np.array_split(groups, min(len(groups), len(groups) * trials // _TRIALS + 1)):
+            rows = first[batch, None] + np.arange(size)
+            measured = calibration.gains_of(*(axis[rows] for axis in places))
+            words[rows] = _nearest(measured, words[rows], wanted[batch])
+            gains[rows] = _gains_of(measured, words[rows])
+    settings.weights[places] = words
+    trimmed = replace(design, synapses=replace(synapses, word=words))
+    return Trimmed(trimmed, gains + offset, _trim_taus(settings, fit, lowered, calibration))
+
+
+def _gains_of(measured: Floats, words: Ints) -> Floats:
+    return np.take_along_axis(measured, words[..., None], axis=-1)[..., 0]
+
+
+def _nearest(measured: Floats, words: Ints, wanted: Floats) -> Ints:
+    """The words of [group, synapse] whose `measured` gains add up nearest to `wanted`.
+
+    Every two synapses of a group in turn are searched together, starting from `words`.
+    """
+    group = np.arange(len(words))
+    if words.shape[1] == 1:
+        error = np.abs(measured[:, 0] - wanted[:, None])
+        error[group, words[:, 0]] -= 1e-6  # a tie keeps the nominal word
+        return ints(error.argmin(axis=1))[:, None]
+    for one, other in combinations(range(words.shape[1]), 2):
+        gains = _gains_of(measured, words)
+        rest = wanted - gains.sum(axis=1) + gains[:, one] + gains[:, other]
+        options = np.argsort(np.abs(measured[:, one] - gains[:, one, None]))[:, :_FIRST_WORDS]
+        firsts = np.take_along_axis(measured[:, one], options, axis=1)[:, :, None]
+        seconds = measured[:, other, None]
+        error = np.abs(firsts + seconds - rest[:, None, None])
+        error += _CANCELLING * (np.abs(firsts) + np.abs(seconds) - np.abs(firsts + seconds))
+        option, words[:, other] = np.divmod(error.reshape(len(words), -1).argmin(1), error.shape[2])
+        words[:, one] = options[group, option]
+    return words
+
+
+def _trim_taus(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibration) -> Floats:
+    """Give each filter the code nearest to what the connections that use it asked for."""
+    taus, firsts = fit.machine.switch.taus, list(lowered.first_source.values())
+    asked = np.zeros((2, len(firsts), len(taus)))  # the sum and the count, by source and code
+    for connection, code in zip(lowered.network.connections, lowered.tau_codes, strict=True):
+        if connection.tau is not None:
+            origin = firsts.index(lowered.first_source[connection.source.name])
+            asked[:, origin, code] += connection.tau, 1
+    filters = filters_of(fit)
+    total, count = asked[:, np.searchsorted(firsts, filters.source, "right") - 1, filters.tau]
+    ratio = np.where(calibration.taus_ok, calibration.taus, 1)[filters.site]
+    errors = np.outer(ratio, taus) - (total / count)[:, None]
+    codes = ints(np.abs(errors).argmin(axis=1))
+    settings.filter_tau[filters.site] = codes
+    return _gains_of(errors, codes)
