@@ -11,13 +11,14 @@ from neurotile.errors import NeurotileError, NeurotileWarning
 if TYPE_CHECKING:
     from neurotile.compiler import compile
     from neurotile.machine import Configuration, Machine
-    from neurotile.network import Network
+    from neurotile.network import Macro, Network
     from neurotile.sim import Device, Simulator, Trace, settle, simulate, simulate_batch
 
 __all__ = [
     "Configuration",
     "Device",
     "Machine",
+    "Macro",
     "Network",
     "NeurotileError",
     "NeurotileWarning",
@@ -33,6 +34,6 @@ __getattr__, __dir__ = lazy_exports(
     __name__,
     compiler=["compile"],
     machine=["Configuration", "Machine"],
-    network=["Network"],
+    network=["Macro", "Network"],
     sim=["Device", "Simulator", "Trace", "settle", "simulate", "simulate_batch"],
 )

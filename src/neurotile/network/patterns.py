@@ -1,0 +1,132 @@
+"""Connection patterns. Each is a sparse matrix of weights `(to, from)`.
+
+A sheet of cells has a shape, such as `(rows, columns)`, and is numbered row by row.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from neurotile._checks import choices, finite, whole
+from neurotile.errors import ParameterError
+from neurotile.network._arrays import _real, per_neuron
+from neurotile.network.language import MAX_SIZE
+
+__all__ = ["centre_surround", "convolution", "one_to_one", "random", "ring"]
+
+Shape = int | Sequence[int]
+Edges = Literal["zero", "wrap", "nearest", "valid"]
+_EDGES = ("zero", "wrap", "nearest", "valid")
+
+
+def one_to_one(size: int, gain: ArrayLike = 1.0) -> sparse.csr_array:
+    """Cell `i` to cell `i`, with one gain or a gain for each."""
+    gains = per_neuron("the gain", gain, whole("size", size, 1, MAX_SIZE))
+    return sparse.diags_array(gains, format="csr")
+
+
+def convolution(
+    shape: Shape, kernel: ArrayLike, *, stride: int = 1, edges: Edges = "zero"
+) -> sparse.csr_array:
+    """Each target sees `kernel` laid, unflipped, on a patch of a sheet of sources.
+
+    The kernel's element `size // 2` lies on every `stride`-th source. Past the `edges` the sheet
+    is `"zero"`, or `"wrap"`s round, or repeats its `"nearest"` cell. With `"valid"` there are
+    targets only where the whole kernel fits.
+    """
+    sizes, taps, stride = sheet(shape), _real("the kernel", kernel), whole("stride", stride, 1)
+    if edges not in _EDGES:
+        raise ParameterError(f"edges cannot be {edges!r}; {choices(edges, _EDGES)}")
+    if taps.ndim != len(sizes) or not taps.size or not np.isfinite(taps).all():
+        raise ParameterError(
+            f"a sheet of shape {sizes} needs a kernel of finite numbers with {len(sizes)} "
+            f"axes, not one of shape {taps.shape}"
+        )
+    reach = np.array(taps.shape)
+    spans = np.array(sizes) - (reach - 1 if edges == "valid" else 0)
+    if spans.min() < 1:
+        raise ParameterError(
+            f"a kernel of shape {taps.shape} fits nowhere in a sheet of shape {sizes}; "
+            "use a smaller kernel, or other edges"
+        )
+    corners = stride * np.indices(-(-spans // stride)).reshape(len(sizes), -1, 1)
+    offsets = np.argwhere(taps) - (0 if edges == "valid" else reach // 2)
+    places = corners + offsets.T[:, None, :]  # [axis, target, tap]
+    inside = ((places >= 0) & (places < np.reshape(sizes, (-1, 1, 1)))).all(axis=0)
+    target, tap = np.nonzero(inside | (edges != "zero"))
+    mode: Literal["wrap", "clip"] = "wrap" if edges == "wrap" else "clip"
+    source = np.ravel_multi_index(tuple(places[:, target, tap]), sizes, mode=mode)
+    entries = taps[taps != 0][tap], (target, source)
+    return sparse.csr_array(entries, shape=(corners.shape[1], math.prod(sizes)))
+
+
+def centre_surround(
+    shape: Shape,
+    centre: float = 1.0,
+    surround: float = -1.0,
+    *,
+    radius: int = 1,
+    edges: Edges = "nearest",
+) -> sparse.csr_array:
+    """Each cell with the gain `centre`, and the square around it with gains that total `surround`.
+
+    The defaults give nothing for a uniform sheet, even at its edges.
+    """
+    axes, radius = len(sheet(shape)), whole("radius", radius, 1, 64)
+    width = 2 * radius + 1
+    kernel = np.full((width,) * axes, finite("surround", surround) / (width**axes - 1))
+    kernel[(radius,) * axes] = finite("centre", centre)
+    return convolution(shape, kernel, edges=edges)
+
+
+def ring(
+    size: int, profile: ArrayLike | Callable[[NDArray[np.int64]], ArrayLike]
+) -> sparse.csr_array:
+    """Cells on a circle, with weights that depend only on the steps from source to target.
+
+    `profile` is a function of those signed steps, taken the short way round, or a list of
+    weights for the steps `-k ... 0 ... k`.
+    """
+    size = whole("size", size, 1, MAX_SIZE)
+    if callable(profile):
+        weights = per_neuron("the profile", profile(size // 2 - np.arange(size)), size)
+        return convolution(size, weights, edges="wrap")
+    weights = _real("the profile", profile)
+    if weights.ndim != 1 or len(weights) % 2 == 0:
+        raise ParameterError(
+            f"the profile has shape {weights.shape}; list an odd number of weights, "
+            "with each cell's weight on itself in the middle"
+        )
+    return convolution(size, weights[::-1], edges="wrap")
+
+
+def random(
+    targets: int,
+    sources: int,
+    fan_in: int,
+    *,
+    low: float = -1.0,
+    high: float = 1.0,
+    seed: int = 0,
+) -> sparse.csr_array:
+    """Each target hears `fan_in` different sources, with weights uniform from `low` to `high`."""
+    targets = whole("targets", targets, 1, MAX_SIZE)
+    sources = whole("sources", sources, 1, MAX_SIZE)
+    fan_in, low = whole("fan_in", fan_in, 1, sources), finite("low", low)
+    rng = np.random.default_rng(whole("seed", seed))
+    columns = [np.sort(rng.choice(sources, fan_in, replace=False)) for _ in range(targets)]
+    weights = rng.uniform(low, finite("high", high, low), targets * fan_in)
+    starts = np.arange(targets + 1) * fan_in
+    return sparse.csr_array((weights, np.concatenate(columns), starts), shape=(targets, sources))
+
+
+def sheet(shape: Shape) -> tuple[int, ...]:
+    """The checked length of each axis."""
+    lengths = shape if isinstance(shape, Sequence | np.ndarray) and len(shape) else [shape]
+    sizes = tuple(whole("each length of a shape", length, 1) for length in lengths)
+    whole("the number of cells in a sheet", math.prod(sizes), 1, MAX_SIZE)
+    return sizes
