@@ -1,0 +1,148 @@
+"""The continuous-time block: parameters, ports with units, a state, and its derivative."""
+
+import dataclasses
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile._checks import choices, finite, positive, whole
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.sim.blocks.ports import Array, Ports, Values
+from neurotile.sim.blocks.signals import Signal, bind, sample_times
+from neurotile.sim.trace import Trace
+
+
+def parameter(default: float, unit: str, low: float | None = None, high: float = math.inf) -> Any:
+    """A number among a block's fields. It must be above 0, or from `low` to `high` if given."""
+    return field(default=default, metadata={"unit": unit, "low": low, "high": high})
+
+
+class Run(Protocol):
+    """One simulation of one block, under way."""
+
+    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+        """Go from `times[0]`, which is now, to `times[-1]`. Return each output at each time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """A system of differential equations. A subclass is a frozen dataclass of its parameters.
+
+    It defines `ports` and `derivative`, and `observe` if it has outputs besides its states.
+    A block with delays or events defines `start` instead.
+    """
+
+    mismatch: float = parameter(0.0, "relative", 0, 1)
+    """The standard deviation of each parameter that the block reads through `actual`."""
+    seed: int = 0
+    """Names one physical chip."""
+
+    vectorised: ClassVar[bool] = False
+    """Whether `derivative` takes values with a leading axis of cases, which speeds up analyses."""
+    band: ClassVar[int | None] = None
+    """How far the Jacobian reaches from its diagonal, if that is known. It helps large blocks."""
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__
+        if any(isinstance(getattr(type(self), k, None), dataclasses.Field) for k in dir(self)):
+            raise ParameterError(f"put @dataclass(frozen=True, kw_only=True) above class {kind}")
+        whole(f"{kind}.seed", self.seed)
+        for each in dataclasses.fields(self):
+            if "unit" in (rule := each.metadata):
+                name, value = f"{kind}.{each.name} ({rule['unit']})", getattr(self, each.name)
+                low = 0.0 if rule["low"] is None else rule["low"]
+                value = positive(name, value) if rule["low"] is None else value
+                object.__setattr__(self, each.name, finite(name, value, low, rule["high"]))
+
+    def ports(self) -> Ports:
+        """The names and units of the inputs, the states and any other outputs."""
+        raise ParameterError(f"{type(self).__name__} must define ports(self), which returns Ports")
+
+    def derivative(self, t: float, x: Values, u: Values) -> Mapping[str, ArrayLike]:
+        """The rate of change of each state, given the states `x` and the inputs `u`."""
+        raise ParameterError(
+            f"{type(self).__name__} has no derivative(self, t, x, u); define it, or if the block "
+            "has delays or events, study it through simulate()"
+        )
+
+    def observe(self, t: float, x: Values, u: Values) -> Mapping[str, ArrayLike]:
+        """The outputs that are not states."""
+        return {}
+
+    def start(self, initial: Mapping[str, ArrayLike] | None = None) -> Run:
+        """A run at time 0. `initial` replaces the first values of some states."""
+        from neurotile.sim.blocks.integration import Integration
+
+        return Integration(self, initial)
+
+    def simulate(
+        self,
+        *,
+        duration: float,
+        sample: float = 1e-3,
+        initial: Mapping[str, ArrayLike] | None = None,
+        **inputs: Any,
+    ) -> Trace:
+        """Run alone. Each input is a constant, a function of time, or a pair `(times, values)`."""
+        kind, ports = type(self).__name__, self.ports()
+        times = sample_times(duration, sample, sum(each.width for each in ports.offered.values()))
+        signals = bind(kind, ports.inputs, inputs)
+        return Trace(
+            times, require_finite(kind, times, self.start(initial).advance(times, signals))
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other parameters."""
+        for name in changes:
+            self._require_parameter(name)
+        return dataclasses.replace(self, **changes)
+
+    def actual(self, name: str, size: int | None = None) -> Any:
+        """A parameter as this chip has it: in one device, or in each of `size` devices."""
+        if (name, size) not in self._actual:
+            self._require_parameter(name)
+            value = getattr(self, name) * self.variation(name, size)
+            self._actual[name, size] = float(value) if size is None else value
+        return self._actual[name, size]
+
+    def variation(self, name: str, size: int | None = None) -> Array:
+        """Log-normal factors of mean 1, which depend only on `mismatch`, `seed` and `name`."""
+        variance = math.log1p(self.mismatch**2)
+        rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+        return np.asarray(rng.lognormal(-variance / 2, math.sqrt(variance), size))
+
+    @cached_property
+    def _actual(self) -> dict[tuple[str, int | None], Any]:
+        return {}
+
+    def _require_parameter(self, name: str) -> None:
+        if name not in (known := [each.name for each in dataclasses.fields(self)]):
+            raise ParameterError(
+                f"{type(self).__name__} has no parameter {name!r}; {choices(name, known)}"
+            )
+
+
+def require_block(value: object) -> Block:
+    """Return `value`, or refuse what is not a block, such as its class."""
+    if not isinstance(value, Block):
+        hint = "; call the class to make one" if isinstance(value, type) else ""
+        raise ParameterError(f"expected a Block, not {value!r:.60}{hint}")
+    return value
+
+
+def require_finite(owner: str, times: Array, outputs: dict[str, Array]) -> dict[str, Array]:
+    """Return `outputs`, or refuse them if any holds NaN or infinity."""
+    for name, values in outputs.items():
+        if not (sound := np.isfinite(values)).all():
+            place = tuple(np.argwhere(~sound)[0])
+            raise SimulationError(
+                f"{owner}: {name!r} is {values[place]} at {times[place[0]]:g} s; "
+                "check the block's equations, parameters and inputs"
+            )
+    return outputs

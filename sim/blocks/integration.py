@@ -1,0 +1,115 @@
+"""Integrates a block's equations with LSODA, which changes method when they turn stiff."""
+
+import math
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.integrate import ODEintWarning, odeint
+
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.sim.blocks.block import Block
+from neurotile.sim.blocks.ports import Array, Packing
+from neurotile.sim.blocks.signals import Function, Samples, Signal
+
+_TOLERANCE = 1e-8  # of each step, relative to a state's value or else its scale
+_MOST_STEPS = 100_000  # between two samples
+_SAME = 1e-13  # times that differ by less than this part are one instant
+
+
+class Integration:
+    """The `Run` of a block that has a derivative."""
+
+    def __init__(self, block: Block, initial: Mapping[str, ArrayLike] | None) -> None:
+        self._block, self._kind, self._ports = block, type(block).__name__, block.ports()
+        self._packing = Packing(self._kind, self._ports.states)
+        self._state = self._packing.first(initial)
+
+    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+        """Integrate, and return the states and the other outputs at `times`."""
+        # Overflow and the like are reported once, as errors, where they reach a result.
+        with np.errstate(all="ignore"):
+            if len(times) > 1 and self._packing.width:
+                path = self._integrate(times, inputs)
+            else:
+                path = np.tile(self._state, (len(times), 1))
+            self._state = path[-1].copy()
+            return self._packing.unpack(path) | self._observe(times, path, inputs)
+
+    def _integrate(self, times: Array, inputs: Mapping[str, Signal]) -> Array:
+        block, packing, start, stop = self._block, self._packing, times[0], times[-1]
+        signals = {
+            k: s.window(start, stop) if isinstance(s, Samples) else s for k, s in inputs.items()
+        }
+        tables = {k: s for k, s in signals.items() if isinstance(s, Samples)}
+        steady = {k: s.values[0] for k, s in tables.items() if len(s.times) == 1}
+        moving = [(k, s) for k, s in signals.items() if k not in steady]
+        reached = start
+
+        def rates(vector: Array, t: float) -> Array:
+            nonlocal reached
+            reached = t
+            u = steady | {name: signal(t) for name, signal in moving}
+            result = packing.pack(block.derivative(t, packing.unpack(vector), u))
+            if not math.isfinite(result.sum()):
+                raise SimulationError(self._not_finite(t, vector, result))
+            return result
+
+        # The solver must stop at every corner of an input, or it could step over a short pulse.
+        # A function has no known corners, so it is looked at between every two samples.
+        corners = np.concatenate([times[-1:], *(each.times for each in tables.values())])
+        corners = np.unique(corners[(corners > start + _SAME * stop) & (corners <= stop)])
+        stops = np.union1d(times, corners)
+        blind = any(isinstance(each, Function) for each in signals.values())
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", ODEintWarning)
+            try:
+                path = odeint(
+                    rates,
+                    self._state,
+                    stops,
+                    ml=block.band,
+                    mu=block.band,
+                    rtol=_TOLERANCE,
+                    atol=_TOLERANCE * packing.scales,
+                    tcrit=corners,
+                    hmax=times[1] - start if blind else 0.0,
+                    mxstep=_MOST_STEPS,
+                )
+            except ODEintWarning as warning:
+                reason = str(warning).partition(" (")[0].partition(".")[0].lower()
+                raise SimulationError(
+                    f"{self._kind}: the solver gave up near {reached:g} s ({reason}); look for a "
+                    "state that runs away or a derivative that chatters, or sample more often"
+                ) from None
+        return np.asarray(path[stops.searchsorted(times)])
+
+    def _observe(self, times: Array, path: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+        ports = self._ports.outputs
+        outputs = {name: np.empty((len(times), *port.shape)) for name, port in ports.items()}
+        heard = {name: signal.at(times) for name, signal in inputs.items() if ports}
+        for k, t in enumerate(times.tolist() if ports else ()):
+            u = {name: values[k] for name, values in heard.items()}
+            seen = self._block.observe(t, self._packing.unpack(path[k]), u)
+            for name, values in outputs.items():
+                try:
+                    values[k] = seen[name]
+                except (KeyError, TypeError, ValueError, IndexError):
+                    raise ParameterError(
+                        f"{self._kind}.observe must return a dict with {ports[name].width} "
+                        f"number(s) for {name!r}, not {seen!r:.80}"
+                    ) from None
+        return outputs
+
+    def _not_finite(self, t: float, vector: Array, rates: Array) -> str:
+        sizes = {
+            k: np.nan_to_num(np.abs(v), nan=np.inf).max()
+            for k, v in self._packing.unpack(rates).items()
+        }
+        name = max(sizes, key=sizes.__getitem__)
+        value = np.abs(self._packing.unpack(vector)[name]).max()
+        return (
+            f"{self._kind}: the derivative of {name!r} is not finite at {t:g} s, where its "
+            f"magnitude is {value:g}; check the block's equations, parameters and inputs"
+        )

@@ -1,0 +1,106 @@
+"""A silicon retina: light in, and a voltage for each pixel's brightness and contrast out.
+
+Logarithmic photoreceptors drive a resistive grid, which takes a local average. Contrast is a
+receptor less that average, and so hardly depends on the illumination. The paper names a retina
+as a source of inputs; every figure here is assumed.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.fft import dctn, idctn
+
+from neurotile._checks import positive, whole
+from neurotile._files import StrPath
+from neurotile.errors import ParameterError
+from neurotile.sim.blocks.block import Block, parameter
+from neurotile.sim.blocks.ports import Array, Port, Ports, Values
+from neurotile.sim.images import read_frames
+
+__all__ = ["Retina"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retina(Block):
+    """Hears `light` (1 is white). Gives `level`, and contrast of each sign as `on` and `off`.
+
+    Pixels are numbered row by row. Mismatch varies their sensitivity.
+    """
+
+    shape: tuple[int, int] = (8, 8)
+    """Rows and columns."""
+    tau: float = parameter(2e-3, "s")
+    dark: float = parameter(0.01, "1")
+    """The light at which a receptor turns from linear to logarithmic."""
+    spread: float = parameter(1.5, "pixels")
+    """The space constant of the resistive grid."""
+    gain: float = parameter(1.0, "1")
+    """Of `on` and `off`."""
+    ceiling: float = parameter(4.0, "V")
+    """The `level` of white, and the limit of `on` and `off`."""
+
+    band: ClassVar[int | None] = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.shape, tuple | list) or len(self.shape) != 2:
+            raise ParameterError(f"Retina.shape must be (rows, columns), not {self.shape!r}")
+        lengths = tuple(whole("each length of Retina.shape", n, 1, 4096) for n in self.shape)
+        object.__setattr__(self, "shape", lengths)
+
+    def ports(self) -> Ports:
+        pixels = math.prod(self.shape)
+        return Ports(
+            inputs={"light": Port("1", pixels, low=0)},
+            states={"level": Port("V", pixels)},
+            outputs={"on": Port("V", pixels), "off": Port("V", pixels)},
+        )
+
+    def derivative(self, t: float, x: Values, u: Values) -> Values:
+        return {"level": (self._receptors(u["light"]) - x["level"]) / self.tau}
+
+    def observe(self, t: float, x: Values, u: Values) -> Values:
+        modes = dctn(x["level"].reshape(self.shape), norm="ortho")
+        contrast = self.gain * idctn(modes * self._passed, norm="ortho").ravel()
+        return {
+            "on": np.clip(contrast, 0, self.ceiling),
+            "off": np.clip(-contrast, 0, self.ceiling),
+        }
+
+    def still(self, image: ArrayLike | StrPath) -> dict[str, Array]:
+        """The steady volts of each output, for an array or an image file of any size."""
+        state = {"level": self._receptors(read_frames([image], self.shape)[0].ravel())}
+        return {**state, **self.observe(0.0, state, {})}
+
+    def film(
+        self, frames: Iterable[Any] | StrPath, rate: float, *, sample: float = 1e-3
+    ) -> dict[str, tuple[Array, Array]]:
+        """Each output as a pair `(times, volts)`, for frames shown `rate` times a second.
+
+        `frames` holds arrays or image files, or is one animated file. Each fades into the next,
+        and the retina starts adapted to the first.
+        """
+        rate, light = positive("rate (Hz)", rate), read_frames(frames, self.shape)
+        light = light.reshape(len(light), -1)
+        trace = self.simulate(
+            light=(np.arange(len(light)) / rate, light),
+            duration=len(light) / rate,
+            sample=sample,
+            initial={"level": self._receptors(light[0])},
+        )
+        return {name: (trace.t, trace[name]) for name in trace}
+
+    def _receptors(self, light: Array) -> Array:
+        darkness = self.actual("dark", light.size)
+        return np.asarray(self.ceiling * np.log1p(light / darkness) / math.log1p(1 / self.dark))
+
+    @cached_property
+    def _passed(self) -> Array:
+        """The part of each cosine mode that the grid, whose edges are open, does not average."""
+        down, across = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in self.shape)
+        return np.asarray(1 - 1 / (1 + self.spread**2 * np.add.outer(down, across)))
