@@ -1,0 +1,57 @@
+"""Circuits whose cells compete: winner-take-all, and the orientation ring."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._checks import finite, whole
+from neurotile.network import Macro, patterns
+
+
+def winner_take_all(
+    size: int, *, self_excitation: float = 1.0, inhibition: float = 1.0, tau: float = 10e-3
+) -> Macro:
+    """Cells `y` that share one inhibitor `total`, driven by `x` (Liu, 1999).
+
+    A `self_excitation` of 0 gives a soft-max, 1 a single winner, and more a winner that holds on.
+    A lone winner gives `x / (1 - self_excitation + inhibition)`.
+    """
+    inhibition = finite("inhibition", inhibition, 0)
+    macro = Macro()
+    x = macro.input("x", size)
+    y = macro.output(macro.population("y", size))
+    total = macro.output(macro.population("total", 1))
+    macro.link(x, y)
+    macro.link(y, y, finite("self_excitation", self_excitation, 0), tau=tau)
+    macro.link(y, total, np.full(size, inhibition), tau=tau)
+    macro.link(total, y, -np.ones(size))
+    return macro
+
+
+def orientation_ring(
+    size: int = 32,
+    *,
+    excitation: float = 1.65,
+    inhibition: float = 12.0,
+    adaptation: float = 0.0,
+    tau: float = 15e-3,
+    adaptation_tau: float = 0.1,
+) -> Macro:
+    """Cells `y` that sharpen the orientation tuning of `x` (Adorján and others, 1999).
+
+    Cell `i` prefers `-90 + 180 i / size` degrees. Excitation has a width of 7.5°, and inhibition
+    of 90°. `adaptation` stands in for the paper's depressing synapses, and lets a weaker bar show.
+    """
+    size = whole("size", size, 2, 4096)
+    near, far = finite("excitation", excitation, 0), finite("inhibition", inhibition, 0)
+
+    def profile(steps: NDArray[np.int64]) -> NDArray[np.float64]:
+        narrow, wide = (np.exp(-0.5 * (steps * 180 / size / width) ** 2) for width in (7.5, 90))
+        return np.asarray(near * narrow / narrow.sum() - far * wide / wide.sum())
+
+    macro = Macro()
+    x = macro.input("x", size)
+    y = macro.output(macro.population("y", size))
+    macro.link(x, y)
+    macro.link(y, y, patterns.ring(size, profile), tau=tau)
+    macro.link(y, y, -finite("adaptation", adaptation, 0), tau=adaptation_tau)
+    return macro

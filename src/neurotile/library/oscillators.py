@@ -1,0 +1,79 @@
+"""Threshold-linear networks built from graphs, and oscillators."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile._checks import finite, positive, whole
+from neurotile.errors import ParameterError
+from neurotile.network import Macro
+from neurotile.network._arrays import _real
+
+
+def ctln(
+    adjacency: ArrayLike,
+    *,
+    epsilon: float = 0.25,
+    delta: float = 0.5,
+    theta: float | None = 1.0,
+    tau: float = 5e-3,
+) -> Macro:
+    """The combinatorial threshold-linear network `y` of a directed graph (Morrison, 2024).
+
+    `adjacency[i][j]` is 1 if `j` points to `i`. Then `j` inhibits `i` by `1 - epsilon`, and
+    otherwise by `1 + delta`. Every node has the bias `theta`; None makes that an input.
+    """
+    edges = _real("the adjacency matrix", adjacency)
+    if edges.ndim != 2 or not edges.size or edges.shape[0] != edges.shape[1]:
+        raise ParameterError(f"the adjacency matrix must be square, not of shape {edges.shape}")
+    if not np.isin(edges, (0, 1)).all() or edges.diagonal().any():
+        raise ParameterError("the adjacency matrix must hold only 0 and 1, with 0 on its diagonal")
+    weights = np.where(edges, finite("epsilon", epsilon, 0, 1) - 1, -1 - positive("delta", delta))
+    np.fill_diagonal(weights, 0)
+    macro = Macro()
+    bias = 0.0 if theta is None else positive("theta", theta)
+    y = macro.output(macro.population("y", len(edges), threshold=-bias))
+    macro.link(y, y, weights, tau=tau)
+    if theta is None:
+        macro.link(macro.input("theta", len(edges)), y)
+    return macro
+
+
+def ring_oscillator(size: int = 3, *, tau: float = 5e-3) -> Macro:
+    """Cells `y` that fire in turn, with an amplitude in proportion to `drive`.
+
+    The period is about `3.75 * size * tau`.
+    """
+    size = whole("size", size, 3, 63)
+    macro = Macro()
+    drive = macro.input("drive", 1)
+    cycle = macro.add("cycle", ctln(np.roll(np.eye(size), 1, axis=0), theta=None, tau=tau))
+    # A symmetric start would never oscillate, so the drive reaches the first cell first.
+    first = np.arange(size) == 0
+    macro.link(drive, cycle["theta"], first)
+    macro.link(drive, cycle["theta"], ~first, tau=tau)
+    macro.output(cycle["y"], "y")
+    return macro
+
+
+def half_centre(
+    *, inhibition: float = 2.0, adaptation: float = 2.5, tau: float = 23e-3, slow_tau: float = 0.2
+) -> Macro:
+    """Two cells `y` that inhibit each other and tire, and so alternate while `drive` is on.
+
+    They oscillate if `1 + tau / slow_tau < inhibition < 1 + adaptation`.
+    """
+    least = 1 + positive("tau", tau) / positive("slow_tau", slow_tau)
+    most = 1 + positive("adaptation", adaptation)
+    if not least < finite("inhibition", inhibition) < most:
+        raise ParameterError(
+            f"an inhibition of {inhibition:g} does not oscillate; it must lie between "
+            f"1 + tau / slow_tau = {least:g} and 1 + adaptation = {most:g}"
+        )
+    macro = Macro()
+    drive = macro.input("drive", 1)
+    y = macro.output(macro.population("y", 2))
+    macro.link(drive, y, [1, 0])
+    macro.link(drive, y, [0, 1], tau=tau)  # later, to break the symmetry
+    macro.link(y, y, [[0, -inhibition], [-inhibition, 0]], tau=tau)
+    macro.link(y, y, -adaptation, tau=slow_tau)
+    return macro
