@@ -1,0 +1,138 @@
+"""Local learning with the chip in the loop: the differential anti-Hebbian rule.
+
+While a memory cell should be still, each of its weights moves against the product of the cell's
+change and that weight's own input (Xie and Seung, 1999). That descends the squared drift. The
+host sees only ADC readings, keeps the weights as floats, and programs the nearest codes.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile._checks import choices, finite, whole
+from neurotile._progress import Progress, reporting
+from neurotile.errors import ParameterError
+from neurotile.host import Driver
+from neurotile.machine.netlist import trace_nets
+from neurotile.sim.stimulus import as_vector
+
+__all__ = ["MemoryTuner"]
+
+Array = NDArray[np.float64]
+
+_FINE = 1 / 32  # the gain of the relays that feed the trims
+_MARGIN = 0.12  # s between a burst and learning (published)
+_WINDOW = 0.2  # s
+_BURSTS = 0.2, 0.05  # s: one to move a cell, and one to correct for its drift meanwhile
+_PULL = 5.0  # V/s that a volt of burst moves a 100 ms cell
+_READINGS = 8  # in a window, after the one at its start
+_LEVELS = 0.5, 3.5  # V: where a cell is linear, with room to drift
+
+
+class MemoryTuner:
+    """Tunes the cells of `library.analog_memory` on the machine behind `driver`.
+
+    `part` is the memory's name, if it is nested in a macro; its `up` and `down` must be unlinked.
+    Other inputs are held at 0 V. `rate` is the learning rate, per square volt.
+    """
+
+    def __init__(self, driver: Driver, part: str = "", *, rate: float = 0.05) -> None:
+        self._driver, self.rate = driver, finite("rate", rate, 0, 1)
+        config, self._prefix = driver.configuration, f"{part}." if part else ""
+        symbols = config.symbols
+        for names, known in (
+            (("y", "echo", "tonic"), symbols.populations),
+            (("up", "down"), symbols.inputs),
+        ):
+            for name in (self._prefix + each for each in names):
+                if name not in known:
+                    raise ParameterError(
+                        f"the configuration has no {name!r}, so `part` names no analog_memory "
+                        f"with free inputs; {choices(name, known)}"
+                    )
+        self._cells, self._settings = self._prefix + "y", config.settings()
+        self._code, self._size = config.machine.synapse.gains, len(symbols.populations[self._cells])
+        netlist = trace_nets(self._settings, symbols)
+        tile, neuron = np.divmod(symbols.populations[self._cells], config.machine.neuron.neurons)
+        relays = np.array([symbols.populations[self._prefix + k] for k in ("echo", "tonic")])
+        # Axes: weight or bias, coarse or fine, cell, line.
+        lines = netlist.lines[tile] == netlist.first_neuron + relays.reshape(2, 2, -1, 1)
+        if not lines.any(axis=3).all():
+            raise ParameterError(
+                f"the trims of {self._cells!r} do not reach it directly; compile the memory with "
+                "fewer other inputs to its cells"
+            )
+        gains = self._code.decode(self._settings.weights[tile, :, neuron])
+        self._trims: Array = (gains * lines).sum(axis=(1, 3)) * _FINE
+        self._synapses = tile, lines.argmax(axis=3), neuron
+        # With `combine`, a relay may reach a cell on several lines. Only the first is kept.
+        *_, cell, line = np.nonzero(lines)
+        self._settings.weights[tile[cell], line, neuron[cell]] = 0
+        self._set_words()
+        driver.update(self._settings)
+        self._burst(np.zeros(self._size), 0)
+
+    @property
+    def weight(self) -> Array:
+        """The feedback gain that each cell is programmed with. On a flawed chip it ends off 1."""
+        return np.asarray(1 + self._programmed()[0])
+
+    @property
+    def bias(self) -> Array:
+        """The volts of bias that each cell is programmed with."""
+        return np.asarray(self._programmed()[1])
+
+    def store(self, volts: ArrayLike) -> None:
+        """Move the cells to about `volts` with two bursts, and let them rest."""
+        wanted = as_vector("the voltage to store", volts, self._size)
+        for length in _BURSTS:
+            self._burst(np.clip((wanted - self._read(0)[0]) / (_PULL * length), -4, 4), length)
+            self._driver.wait(length + 1e-3)  # until the burst has left the outputs
+        self._driver.wait(_MARGIN)
+
+    def watch(self, *, learn: bool = True) -> Array:
+        """Run for a quiet window, apply the rule, and return each cell's drift in V/s."""
+        volts = self._read(_WINDOW)
+        change, mean = volts[-1] - volts[0], np.trapezoid(volts, axis=0) / _READINGS
+        if learn:
+            limit = self._code.largest * _FINE
+            self._trims -= self.rate * change * np.array([mean, np.ones_like(mean)])
+            self._trims = np.clip(self._trims, -limit, limit)
+            if self._set_words():
+                self._driver.update(self._settings)
+        return np.asarray(change / _WINDOW)
+
+    def tune(self, windows: int = 300, *, seed: int = 0, progress: Progress = None) -> Array:
+        """Store random levels and learn from each. Return the drifts `[window, cell]` in V/s."""
+        rng = np.random.default_rng(whole("seed", seed))
+        drifts = np.empty((whole("windows", windows, 1), self._size))
+        with reporting("tuning", progress) as report:
+            for k in range(windows):
+                self.store(rng.uniform(*_LEVELS, self._size))
+                drifts[k] = self.watch()
+                report((k + 1) / windows)
+        return drifts
+
+    def _programmed(self) -> Array:
+        gains = self._code.decode(self._settings.weights[self._synapses])
+        return np.asarray(gains.sum(axis=1) * _FINE)
+
+    def _set_words(self) -> bool:
+        """Round the trims to a coarse word and a fine one. Return whether any changed."""
+        coarse = self._code.encode(self._trims / _FINE)
+        fine = self._code.encode(self._trims / _FINE - self._code.decode(coarse))
+        words = np.stack([coarse, fine], axis=1)
+        changed = bool((words != self._settings.weights[self._synapses]).any())
+        self._settings.weights[self._synapses] = words
+        return changed
+
+    def _read(self, duration: float) -> Array:
+        return self._driver.record(duration, _WINDOW / _READINGS, record=self._cells)[self._cells]
+
+    def _burst(self, volts: Array, length: float) -> None:
+        inputs: dict[str, Any] = dict.fromkeys(self._driver.configuration.symbols.inputs, 0.0)
+        end = self._driver.time + length
+        for name, sign in (("up", 1), ("down", -1)):
+            inputs[self._prefix + name] = [end, end], [np.maximum(sign * volts, 0), 0 * volts]
+        self._driver.stimulate(inputs)
