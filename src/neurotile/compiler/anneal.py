@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurotile._jit import inline, kernel
-from neurotile.compiler.design import Floats, Ints
+from neurotile.compiler.design import Floats, Ints, int64
 
 _ACROSS = 1.0  # for each column that a net spans
 _DOWN = 0.6  # for each row that it spans without a tile to run through
@@ -90,11 +90,11 @@ def sweep(bundles: Bundles, board: Board, dice: Floats, temperature: float, reac
     kept = 0
     for move in range(len(dice)):
         one = int(dice[move, 0] * len(board.row))
-        row, column = np.int64(board.row[one]), np.int64(board.column[one])
+        row, column = int64(board.row[one]), int64(board.column[one])
         top, left = max(row - reach, 0), max(column - reach, 0)
         to_row = top + int(dice[move, 1] * (min(row + reach + 1, rows) - top))
         to_column = left + int(dice[move, 2] * (min(column + reach + 1, columns) - left))
-        other = np.int64(board.occupant[to_row, to_column])
+        other = int64(board.occupant[to_row, to_column])
         if other == one or not _fits(board, one, to_row, to_column):
             continue
         if not _fits(board, other, row, column):
@@ -108,7 +108,7 @@ def sweep(bundles: Bundles, board: Board, dice: Floats, temperature: float, reac
                 for at in range(
                     bundles.cluster_starts[cluster], bundles.cluster_starts[cluster + 1]
                 ):
-                    bundle = np.int64(bundles.bundles[at])
+                    bundle = int64(bundles.bundles[at])
                     board.trial[bundle] = _cost(bundles, board, bundle)
                     change += board.trial[bundle] - board.cost[bundle]
         if change > -temperature * np.log(1 - dice[move, 3]):

@@ -1,6 +1,6 @@
 """The lowered design: neurons and synapse words, with no place on the machine yet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float64]
+
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Widens an integer within `neurotile._jit` code, whose helpers are then compiled only once."""
 
 DIRECT = -1
 """The time constant code of a signal that passes no filter."""

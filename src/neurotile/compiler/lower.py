@@ -41,9 +41,9 @@ def lower(network: Network, machine: Machine, combine: int, *, trim: bool = Fals
     as many on every neuron's reference line.
     """
     first_source, sources = {}, 1
-    for group in (*network.inputs.values(), *network.populations.values()):
-        first_source[group.name] = sources
-        sources += group.size
+    for name in (*network.inputs, *network.populations):
+        first_source[name] = sources
+        sources += network[name].size
     populations = network.populations.values()
     thresholds = np.concatenate([each.threshold for each in populations])
     floors = np.concatenate([each.floor for each in populations])

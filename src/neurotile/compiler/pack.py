@@ -1,7 +1,7 @@
 """Packs neurons that share lines into tiles, by greedy growth.
 
 A tile grows from a seed by the neuron that adds the fewest new lines. The next seed is the most
-hemmed-in neighbour of the last tile, so that few gaps are left behind. Only a bounded number of
+hemmed-in neighbour of the closed tiles, so that few gaps are left behind. Only a bounded number of
 a line's listeners are ever scanned, which keeps the time linear.
 """
 
@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neurotile._jit import inline, kernel
-from neurotile.compiler.design import Design, Ints, ints, starts_of
+from neurotile.compiler.design import Design, Ints, int64, ints, starts_of
 
 _SCAN = 256  # a line with more listeners than this says little about who belongs together
+_FRONTIER = 4096  # how far along the frontier to look for a seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ def _best(graph: _Graph, work: _Work, among: Ints, floor: int, room: int) -> int
         if work.local[neuron] - work.shared[neuron] > fewest:
             continue
         new, affinity = _overlap(graph, work, neuron)
-        affinity = 1024 * affinity + work.hemmed[neuron]
+        affinity = 1024 * affinity + work.hemmed[neuron]  # hugging others only breaks ties
         if new < fewest or (new == fewest and affinity > closest):
             best, fewest, closest = neuron, new, affinity
             if new == 0:
@@ -137,14 +138,14 @@ def _best(graph: _Graph, work: _Work, among: Ints, floor: int, room: int) -> int
 @kernel
 def _grow(graph: _Graph, work: _Work, order: Ints, neurons: int, lines: int, tight: bool) -> None:
     cluster = first = head = tail = 0
-    neuron = -1
     while first < len(order):
-        while neuron < 0 and head < tail:
-            if work.cluster[work.frontier[head]] < 0:
-                neuron = work.frontier[head]
+        while head < tail and work.cluster[work.frontier[head]] >= 0:
             head += 1
-        if neuron < 0:
-            neuron = order[first]
+        neuron = int64(order[first])
+        most = 0
+        for other in work.frontier[head : min(tail, head + _FRONTIER)]:
+            if work.cluster[other] < 0 and work.hemmed[other] > most:
+                neuron, most = other, work.hemmed[other]
         floor = graph.floors[neuron]
         fill = tight or work.hemmed[neuron] == 0
         # A neuron of a wide layer has little but widely heard lines to be recognised by.
@@ -181,15 +182,12 @@ def _grow(graph: _Graph, work: _Work, order: Ints, neurons: int, lines: int, tig
                     first += 1
                 among = order[first : first + (_SCAN if tight else 1)]
 
-        most = 0
         for other in work.near[:near]:
             if work.cluster[other] < 0:
                 if work.hemmed[other] == 0:
                     work.frontier[tail] = other
                     tail += 1
                 work.hemmed[other] += _overlap(graph, work, other)[1]
-                if work.hemmed[other] > most:
-                    neuron, most = other, work.hemmed[other]
             work.shared[other] = 0
         for line in work.taken[:taken]:
             work.heard[line] = 0

@@ -75,7 +75,14 @@ def add_relays(design: Design, machine: Machine, safe_limit: float, *, trim: boo
             fresh = ints(np.arange(design.neurons, first))
             zeros = np.zeros_like(fresh)
             tables.append(
-                Synapses(fresh, zeros + REFERENCE_SOURCE, zeros + DIRECT, zeros, zeros, zeros * 0.0)
+                Synapses(
+                    fresh,
+                    zeros + REFERENCE_SOURCE,
+                    zeros + DIRECT,
+                    zeros,
+                    zeros,
+                    np.zeros(len(fresh)),
+                )
             )
         floors = np.pad(design.floors, (0, first - design.neurons))
         synapses = Synapses.join([synapses[~moved], *tables])
@@ -108,7 +115,7 @@ def _families(
     synapses, line = design.synapses, design.lines.of_synapse
     rows = np.flatnonzero(np.isin(synapses.neuron, wide) & (synapses.source != REFERENCE_SOURCE))
     centre = np.bincount(synapses.neuron[rows], line[rows], design.neurons)
-    centre /= np.maximum(np.diff(design.starts), 1)
+    centre = centre / np.maximum(np.diff(design.starts), 1)
     pending = [rows]
     while pending:
         rows = pending.pop()
@@ -154,8 +161,13 @@ class _Family:
         self.gains = self.code.decode(self.words)
         thresholds = np.diff(design.starts)[members] - np.diff(starts_of(member, len(members)))
         self.room = machine.lines - int(thresholds.max())
-        # The heaviest lines stay direct: they would cost the most range, and the most lag.
-        self.heaviest = np.argsort(-np.abs(self.gains).sum(axis=0), kind="stable")
+        # The heaviest lines stay direct, because they would cost the most range. The two signs
+        # are relayed in equal measure, so that what sources have in common suffers no lag.
+        weight, rising = np.abs(self.gains).sum(axis=0), self.gains.sum(axis=0) > 0
+        lightest = np.argsort(weight, kind="stable")
+        for side in (lightest[rising[lightest]], lightest[~rising[lightest]]):
+            weight[side] = np.cumsum(weight[side])
+        self.heaviest = np.argsort(-weight, kind="stable")
 
     def plan(self, safe_limit: float) -> list[_Relay]:
         """The family's relays, window by window."""

@@ -20,6 +20,7 @@ from neurotile.machine import Machine
 MAX_ROUNDS = 400
 _PRESSURE = 6.0  # a wire costs this many times more for each other net on it
 _HISTORY = 0.3  # and this much more, for good, for each net too many in each round
+_EXIT = 4.0  # the cost of a wire by which a neuron's output may have to leave
 _SHAKE = 4  # rounds between those in which the bystanders of a dispute move too
 
 
@@ -64,6 +65,11 @@ def route(
     """Route a packing whose neurons stand at `places`, or raise `RoutingError`."""
     nets, sources, sink_order = _nets(machine, grid.shape, packing, places)
     work = _work(grid)
+    # A column of outputs has one exit to spare. A stranger in a second one sets off a dispute
+    # that passes from output to output, a round at a time, so exits are made dear.
+    outputs, lines = nets.root[nets.root != search.FROM_PAD], machine.synapse.lines
+    work.cost[outputs - lines] = _EXIT
+    work.cost[outputs - lines + grid.shape.columns * grid.shape.slots] = _EXIT
     count = len(sources)
     pool = (np.empty(8 * len(sink_order) + 64, np.int32) for _ in range(3))
     trees = search.Trees(np.zeros(count, np.int32), np.zeros(count, np.int32), *pool)

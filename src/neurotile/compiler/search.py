@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurotile._jit import inline, kernel
-from neurotile.compiler.design import DIRECT, Ints
+from neurotile.compiler.design import DIRECT, Ints, int64
 from neurotile.compiler.wires import BLOCKED, CUT_OPEN, FILTER, FLAWED, LINE, Grid, Shape
 
 Costs = NDArray[np.float32]
@@ -139,8 +139,8 @@ def _offer(work: Work, goal: _Goal, state: int, before: int, spent: float, left:
 @inline
 def _locate(shape: Shape, wire: int) -> tuple[int, int, int]:
     """The row and column of a wire's cell, and its slot there."""
-    cell = int(np.int64(np.uint32(wire) // np.uint32(shape.slots)))  # unsigned division is faster
-    row = int(np.int64(np.uint32(cell) // np.uint32(shape.columns)))
+    cell = int64(np.uint32(wire) // np.uint32(shape.slots))  # unsigned division is faster
+    row = int64(np.uint32(cell) // np.uint32(shape.columns))
     return row, cell - row * shape.columns, wire - cell * shape.slots
 
 
@@ -287,8 +287,8 @@ def route_nets(
         trees.length[net] = 0
 
         counts[0] += 2
-        net_stamp = np.int64(counts[0])
-        start = end = np.int64(counts[1])
+        net_stamp = int64(counts[0])
+        start = end = int64(counts[1])
         root = nets.root[net]
         if end == len(trees.wire):
             return FULL, position
@@ -299,23 +299,23 @@ def route_nets(
 
         for sink in range(nets.sink_starts[net], nets.sink_starts[net + 1]):
             tau, state = nets.sink_tau[sink], -1
-            row, column = np.int64(nets.sink_row[sink]), np.int64(nets.sink_column[sink])
+            row, column = int64(nets.sink_row[sink]), int64(nets.sink_column[sink])
             for attempt in range(2):  # near the goal; failing that, anywhere
                 counts[0] += 2
-                goal = _Goal(row, column, np.int64(counts[0]), net_stamp, pressure)  # type: ignore[arg-type]
+                goal = _Goal(row, column, int64(counts[0]), net_stamp, pressure)
                 room, best = (1e9 if attempt else slack), 1e9
                 work.heap[0] = 0
                 for at in range(end - 1, (start if attempt else max(start, end - _RECENT)) - 1, -1):
-                    stage = np.int64(trees.tau[at] == tau)
+                    stage = int64(trees.tau[at] == tau)
                     if stage or trees.tau[at] == DIRECT:
-                        wire = np.int64(trees.wire[at])
+                        wire = int64(trees.wire[at])
                         at_row, at_column, slot = _locate(shape, wire)
                         left = _estimate(shape, goal, at_row, at_column, slot, stage)
                         best = min(best, left)
                         if left <= best + room:
                             _offer(work, goal, 2 * wire + stage, _IN_TREE, 0.0, left)
                 if root == FROM_PAD:
-                    best = _offer_pads(grid, work, goal, np.int64(tau == DIRECT), best, room)
+                    best = _offer_pads(grid, work, goal, int64(tau == DIRECT), best, room)
                 state = _search(grid, work, goal, best + room)
                 if state >= 0:
                     break

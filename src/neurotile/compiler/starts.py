@@ -109,7 +109,7 @@ def _bisect(points: Floats, rows: int, columns: int) -> Floats:
     index = np.arange(len(points))
     corner, size = np.zeros((len(points), 2), np.int64), np.tile([rows, columns], (len(points), 1))
     while size.max() > 1:
-        box, axis = corner @ [columns, 1], size.argmax(axis=1)
+        box, axis = corner[:, 0] * columns + corner[:, 1], size.argmax(axis=1)
         order = np.lexsort((points[index, axis], box))
         rank = np.empty_like(index)
         rank[order] = rank_in_run(box[order])

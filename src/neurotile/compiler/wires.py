@@ -14,6 +14,7 @@ from neurotile.machine import Machine, Settings
 from neurotile.machine.calibration import Defects
 from neurotile.machine.fabric import fabric_of
 
+# The flags of a wire, which `neurotile._jit` compiles into the router.
 BLOCKED = 1  # no route may enter: a pad, a neuron's output, or no wire at all
 LINE = 2  # synapses listen to it
 FILTER = 4  # its eastern cut can be a filter
