@@ -66,11 +66,10 @@ def test_a_simulated_trace_follows_the_plain_equations(inputs, size, tau):
     assert "no relay can clip" in str(config.report)
     assert list(config.symbols.populations) == ["h"]
     for x in cancelling(rng, weights, 4.0, count=2):
-        x *= np.where(weights < 0, 0.97, 1)
+        x[weights < 0] *= 1 - 1.5 / (np.maximum(-weights, 0) @ x)
         trace = nt.simulate(config, {"x": x}, duration=0.03, sample=0.01)
         rise = 1 - np.exp(-trace.t[1:] / tau) if tau else 1
-        assert 0.2 < weights @ x < 2
-        assert trace["h"][1:, 0] == pytest.approx(2 + weights @ x * rise, abs=4e-3)
+        assert trace["h"][1:, 0] == pytest.approx(2 + 1.5 * rise, abs=4e-3)
         assert set(trace.clipped) <= {"h"}
 
 
