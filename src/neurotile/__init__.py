@@ -10,6 +10,7 @@ from neurotile.errors import NeurotileError, NeurotileWarning
 
 if TYPE_CHECKING:
     from neurotile.compiler import compile
+    from neurotile.imported import import_nir, import_onnx
     from neurotile.machine import Configuration, Machine
     from neurotile.network import Macro, Network
     from neurotile.sim import Device, Simulator, Trace, settle, simulate, simulate_batch
@@ -25,6 +26,8 @@ __all__ = [
     "Simulator",
     "Trace",
     "compile",
+    "import_nir",
+    "import_onnx",
     "settle",
     "simulate",
     "simulate_batch",
@@ -33,6 +36,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     __name__,
     compiler=["compile"],
+    imported=["import_nir", "import_onnx"],
     machine=["Configuration", "Machine"],
     network=["Macro", "Network"],
     sim=["Device", "Simulator", "Trace", "settle", "simulate", "simulate_batch"],

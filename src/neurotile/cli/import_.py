@@ -1,0 +1,102 @@
+"""`neurotile import`: a trained model to a network file."""
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neurotile._files import atomic, read_bytes
+from neurotile.cli._outputs import FILE, check_outputs
+from neurotile.cli._program import working
+from neurotile.cli._shared import load_machine
+from neurotile.errors import FileError, ParameterError
+
+if TYPE_CHECKING:
+    from neurotile.imported import ImportedModel
+
+_LEGEND = """
+# Voltages and the model's own units: volts = gain * value + offset.
+# y is the output before any final softmax, sigmoid or label stage.
+"""
+
+
+@click.command("import")
+@click.argument("source", type=FILE, metavar="MODEL.onnx|MODEL.nir")
+@click.option("--samples", type=FILE, metavar="X.npy", help="Typical inputs, as .npy or CSV rows.")
+@click.option("--out", type=FILE, metavar="NET.toml", help="Save the network.")
+@click.option("--scaling", type=FILE, metavar="TABLE.csv", help="Save the scales of x and y.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, min_open=True),
+    default=0.01,
+    metavar="SHARE",
+    help="RMS error to allow, of each output's range: 0.01.",
+)
+@click.option("--machine", metavar="FILE.toml", help="Round for the chips of this machine.")
+def command(
+    source: Path,
+    samples: Path | None,
+    out: Path | None,
+    scaling: Path | None,
+    tolerance: float,
+    machine: str | None,
+) -> None:
+    """Turn an ONNX or NIR model into a network.
+
+    The samples set the voltage of every signal. The network's input is x and its output is y;
+    comments at the end of the file relate both to the model's own units.
+    """
+    from neurotile.imported import import_nir, import_onnx
+
+    opened = [source, *filter(None, [samples])]
+    chips = load_machine(machine, None, None, opened)
+    check_outputs([out, scaling], opened)
+    if out and out.suffix.lower() in (".ntc", ".onnx", ".nir", ".npy"):
+        raise FileError(f"{out}: the result is a network file; end its name in .toml")
+    is_nir = source.suffix.lower() == ".nir" or read_bytes(source).startswith(b"\x89HDF")
+    rows = _read_samples(samples) if samples else None
+    with working("Importing"):
+        try:
+            load = import_nir if is_nir else import_onnx
+            model = load(source, rows, machine=chips, tolerance=tolerance)
+        except ParameterError as error:
+            culprit = samples if str(error).startswith("samples") else source
+            raise FileError(f"{culprit}: {error}") from None
+    table = _scaling_table(model)
+    if out:
+        with atomic(out) as scratch:
+            model.network.save(scratch)
+            with scratch.open("a", encoding="utf-8", newline="\n") as file:
+                file.write(_LEGEND + "".join(f"# {line}\n" for line in table))
+    if scaling:
+        with atomic(scaling) as scratch:
+            scratch.write_text("\n".join(table) + "\n", encoding="utf-8")
+    written = [path for path in (out, scaling) if path]
+    piped = not all(path.is_file() and path.parent != Path("/dev") for path in written)
+    click.echo(str(model), err=piped)
+    if written and not piped:
+        click.echo(f"Wrote {' and '.join(map(click.format_filename, written))}")
+
+
+def _read_samples(path: Path) -> Any:
+    import numpy as np
+
+    from neurotile._tables import read_table
+
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return read_table(path).values
+    try:
+        return np.lib.format.read_array(io.BytesIO(read_bytes(path)), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError):
+        raise FileError(
+            f"{path}: it is damaged, or is not one plain array of numbers; write it with numpy.save"
+        ) from None
+
+
+def _scaling_table(model: "ImportedModel") -> list[str]:
+    lines = ["signal,gain,offset"]
+    for name, each in (("x", model.inputs), ("y", model.outputs)):
+        pairs = zip(each.gain.tolist(), each.offset.tolist(), strict=True)
+        lines += [f"{name}[{k}],{gain:.9g},{offset:.9g}" for k, (gain, offset) in enumerate(pairs)]
+    return lines

@@ -1,0 +1,85 @@
+"""The straight lines between a model's own units and volts, and the ranges that samples imply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile.errors import ParameterError
+from neurotile.library.importers.graph import Array
+
+_ROWS = 1000  # the rows from which ranges are measured
+_DEVIATIONS = 3.0
+_MARGIN = 0.1  # of a range, at each end
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """`volts = gain * value + offset`, for each element."""
+
+    gain: Array
+    offset: Array
+
+    def to_volts(self, values: ArrayLike) -> Array:
+        """Rows of values as rows of voltages."""
+        return np.asarray(values, dtype=np.float64) * self.gain + self.offset
+
+    def from_volts(self, volts: ArrayLike) -> Array:
+        """Rows of voltages as rows of values."""
+        return (np.asarray(volts, dtype=np.float64) - self.offset) / self.gain
+
+
+def as_rows(name: str, values: ArrayLike, size: int) -> Array:
+    """Examples of any shape as `(rows, size)`."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        array = np.empty(0, object)
+    if array.dtype.kind not in "biuf":
+        raise ParameterError(f"{name} must be an array of real numbers, one example in each row")
+    if np.prod(array.shape[1:]) != size and array.size != size:
+        raise ParameterError(
+            f"{name} has shape {array.shape}, but the model takes {size} numbers for each "
+            f"example; give an array of shape (rows, {size})"
+        )
+    rows = array.reshape(-1, size).astype(np.float64)
+    if len(bad := np.argwhere(~np.isfinite(rows))):
+        row, column = bad[0]
+        raise ParameterError(
+            f"{name}[{row}, {column}] is {rows[row, column]}; remove that row or fill it in"
+        )
+    return rows
+
+
+def bounds(values: Array) -> tuple[Array, Array]:
+    """The range to allow for each signal of `[signal, example]`: wider than the examples'."""
+    mean, reach = values.mean(axis=1), _DEVIATIONS * values.std(axis=1)
+    low, high = values.min(axis=1), values.max(axis=1)
+    margin = _MARGIN * (high - low)
+    return np.minimum(low - margin, mean - reach), np.maximum(high + margin, mean + reach)
+
+
+def working_set(samples: Array) -> Array:
+    """A fixed number of rows like `samples`, the most extreme ones among them.
+
+    Few samples understate every range, so they are made up with jittered crosses of two.
+    """
+    rng, count = np.random.default_rng(0), len(samples)
+    if count >= _ROWS:
+        spread = samples.std(axis=0)
+        distance = np.square((samples - samples.mean(axis=0)) / np.where(spread, spread, 1))
+        order = np.argsort(-distance.sum(axis=1), kind="stable")
+        far = _ROWS // 10
+        return samples[np.r_[order[:far], rng.choice(order[far:], _ROWS - far, replace=False)]]
+    one, other = samples[rng.integers(count, size=(2, _ROWS - count))]
+    crosses = np.where(rng.random(one.shape) < rng.random((len(one), 1)), one, other)
+    crosses += rng.normal(size=one.shape) * samples.std(axis=0) / np.sqrt(count)
+    return np.vstack([samples, np.where(samples.min(axis=0) == 0, np.abs(crosses), crosses)])
+
+
+def guessed_samples(size: int, low: float, high: float) -> Array:
+    """Stand-ins for samples: dense and sparse rows, of one sign and of both."""
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(low, high, (_ROWS, size))
+    rows[::2] = np.abs(rows[::2]) * (rng.random(rows[::2].shape) < rng.random((_ROWS // 2, 1)))
+    return rows

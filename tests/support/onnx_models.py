@@ -1,0 +1,60 @@
+"""Small ONNX models, written node by node."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Model:
+    """`m.Relu(m.Gemm("x", w, b, transB=1))`: an operand is a tensor's name or a constant."""
+
+    def __init__(self, *shape, opset=17):
+        self.shape, self.opset, self.nodes, self.constants = shape, opset, [], []
+
+    def __getattr__(self, kind):
+        def add(*operands, name=None, **attributes):
+            output = f"t{len(self.nodes)}"
+            inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+            name = f"{kind.lower()}_{len(self.nodes)}" if name is None else name
+            self.nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
+            return output
+
+        return add
+
+    def _constant(self, values):
+        array = np.asarray(values)
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def proto(self, outputs=None):
+        x = helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)
+        names = outputs or [self.nodes[-1].output[0]]
+        ends = [helper.make_empty_tensor_value_info(name) for name in names]
+        graph = helper.make_graph(self.nodes, "test", [x], ends, self.constants)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+    def save(self, folder, outputs=None):
+        onnx.save(self.proto(outputs), path := folder / "model.onnx")
+        return path
+
+
+def perceptron(sizes, seed=0):
+    """A random rectifier network with a linear last layer."""
+    rng, model, signal = np.random.default_rng(seed), Model("batch", sizes[0]), "x"
+    for k in range(1, len(sizes)):
+        weights = rng.normal(size=(sizes[k], sizes[k - 1])) * np.sqrt(2 / sizes[k - 1])
+        signal = model.Gemm(signal, weights, rng.normal(size=sizes[k]) / 3, transB=1)
+        if k < len(sizes) - 1:
+            signal = model.Relu(signal)
+    return model
+
+
+def runtime(path, x):
+    """Every output of onnxruntime."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(path, options)
+    return session.run(None, {session.get_inputs()[0].name: x.astype(np.float32)})

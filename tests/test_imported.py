@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import neurotile as nt
+from neurotile.cli import main
+from neurotile.errors import ParameterError
+from neurotile.machine import GainCode, NeuronChip, SynapseChip
+from support.onnx_models import Model, perceptron, runtime
+
+
+def uniform(*shape, seed=0):
+    return np.random.default_rng(seed).uniform(-1, 1, shape)
+
+
+def error(got, expected):
+    """The worst output's RMS error, as a share of its range."""
+    expected = expected.reshape(got.shape)
+    return (np.sqrt(np.square(got - expected).mean(axis=0)) / np.ptp(expected, axis=0)).max()
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    path = perceptron([4, 12, 2]).save(tmp_path_factory.mktemp("small"))
+    return path, nt.import_onnx(path, samples=uniform(300, 4))
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(3, 70), min_size=2, max_size=4), st.integers(0, 99))
+def test_any_perceptron_agrees_with_onnxruntime(tmp_path_factory, sizes, seed):
+    path = perceptron(sizes, seed).save(tmp_path_factory.mktemp("any"))
+    model, x = nt.import_onnx(path, uniform(500, sizes[0])), uniform(200, sizes[0], seed=1)
+    assert error(model.predict(x), runtime(path, x)[0]) < 0.02
+    assert model.configuration.report.rounding["weights"].worst < 1e-9
+    assert model.configuration.report.rounding["thresholds"].worst < 1e-9
+
+
+def test_a_wide_layer_needs_no_relays_from_the_compiler(tmp_path):
+    path, x = perceptron([300, 20, 3]).save(tmp_path), uniform(400, 300)
+    model = nt.import_onnx(path, x[:200])
+    assert error(model.predict(x[200:]), runtime(path, x[200:])[0]) < 0.02
+    assert model.configuration.report.resources["relays"].used == 0
+
+
+def test_a_convolutional_network(tmp_path):
+    m, x = Model("n", 1, 8, 8), uniform(300, 1, 8, 8)
+    maps = m.Conv("x", uniform(4, 1, 3, 3), uniform(4), pads=[1] * 4)
+    maps = m.Relu(m.BatchNormalization(maps, *uniform(3, 4), np.full(4, 0.5)))
+    m.Gemm(m.Flatten(m.AveragePool(maps, kernel_shape=[2, 2], strides=[2, 2])), uniform(64, 3))
+    path = m.save(tmp_path)
+    assert error(nt.import_onnx(path, x[:200]).predict(x[200:]), runtime(path, x[200:])[0]) < 0.02
+
+
+def test_units_of_any_size_and_sign(tmp_path):
+    spread, centre = np.array([1e-4, 5e3, 1.0]), np.array([0, 1e5, -40])
+    m, x = Model("n", 3), uniform(400, 3) * spread + centre
+    hidden = m.Relu(m.Gemm(m.Div(m.Sub("x", centre), spread), uniform(3, 9), uniform(9)))
+    m.Gemm(hidden, uniform(9, 2) * [1e3, 1e-3], [-5e4, 0.0])
+    path = m.save(tmp_path)
+    assert error(nt.import_onnx(path, x[:200]).predict(x[200:]), runtime(path, x[200:])[0]) < 0.02
+
+
+def test_a_dead_neuron_and_an_input_that_never_moved(tmp_path):
+    m, x = Model("n", 3), uniform(200, 3)
+    weights = uniform(3, 4) * [1, 1, 1, 0]
+    m.MatMul(m.Relu(m.Gemm("x", weights, [0.5, 0.2, -9.0, 0.0])), uniform(4, 1))
+    path, x = m.save(tmp_path), x * [1, 1, 0.3]
+    assert error(nt.import_onnx(path, x * [1, 1, 0]).predict(x), runtime(path, x)[0]) < 0.02
+
+
+@pytest.mark.parametrize(
+    "chips",
+    [
+        {"synapse": SynapseChip(gains=GainCode.sum())},
+        {"neuron": NeuronChip(slope=0.8, ceiling=2.5), "reference": 0.5},
+    ],
+)
+def test_other_chips(chips, tmp_path):
+    path, x = perceptron([60, 8, 2]).save(tmp_path), uniform(300, 60)
+    model = nt.import_onnx(path, x, machine=nt.Machine(5, 4, **chips))
+    assert error(model.predict(x), runtime(path, x)[0]) < 0.02
+
+
+def test_a_tighter_tolerance_buys_accuracy_with_synapses(small):
+    x = uniform(300, 4)
+    loose, tight = (nt.import_onnx(small[0], x, tolerance=each) for each in (0.2, 0.005))
+    expected = runtime(small[0], x)[0]
+    assert error(tight.predict(x), expected) < 0.005 < error(loose.predict(x), expected)
+    with pytest.warns(nt.NeurotileWarning, match="above the tolerance"):
+        nt.import_onnx(small[0], x, tolerance=1e-9)
+
+
+def test_predictions_come_from_the_configuration_on_the_chosen_chips(small):
+    model, x, device = small[1], uniform(5, 4), nt.Device.typical()
+    volts = {"x": model.inputs.to_volts(x[0])}
+    trace = nt.simulate(model.configuration, volts, 0.005, device=device, seed=3)
+    y = model.predict(x, device=device, seed=3)
+    np.testing.assert_allclose(model.outputs.to_volts(y[0]), trace["y"][-1], atol=0.01)
+    assert not np.allclose(y, model.predict(x, device=device, seed=4), atol=1e-3)
+
+
+def test_rows_in_and_rows_out(small):
+    model, x = small[1], uniform(6, 4)
+    assert model.predict(x[:0]).shape == (0, 2)
+    np.testing.assert_allclose(model.predict(x[0].tolist()), model.predict(x.reshape(6, 2, 2))[:1])
+    np.testing.assert_array_equal(model.classify(x), model.predict(x).argmax(axis=1))
+    for bad, words in ((x.T, "takes 4 numbers"), (x * np.nan, r"x\[0, 0\]"), ("a", "real numbers")):
+        with pytest.raises(ParameterError, match=words):
+            model.predict(bad)
+    with pytest.warns(nt.NeurotileWarning, match="clipped for 6 of 6 rows"):
+        model.predict(50 * x)
+    with pytest.raises(ParameterError, match="two different rows"):
+        nt.import_onnx(small[0], x[[0, 0]])
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".csv", None])
+def test_the_command_writes_a_network_and_its_scaling(small, suffix, tmp_path):
+    x, out, table = uniform(300, 4), tmp_path / "net.toml", tmp_path / "scaling.csv"
+    np.save(tmp_path / "x.npy", x)
+    np.savetxt(tmp_path / "x.csv", x, delimiter=",", header="a,b,c,d", comments="")
+    samples = ["--samples", tmp_path / f"x{suffix}"] if suffix else []
+    arguments = ["import", small[0], *samples, "--out", out, "--scaling", table]
+    result = CliRunner().invoke(main, list(map(str, arguments)))
+    assert result.exit_code == 0, result.output
+    gain, offset = np.loadtxt(table, delimiter=",", skiprows=1, usecols=(1, 2)).T
+    volts = nt.settle(nt.compile(nt.Network.load(out)), {"x": x * gain[:4] + offset[:4]})["y"]
+    assert error((volts - offset[4:]) / gain[4:], runtime(small[0], x)[0]) < 0.02
+    assert table.read_text().splitlines()[-1] in out.read_text()
+
+
+def test_a_failed_command_keeps_the_old_file(small, tmp_path):
+    (out := tmp_path / "net.toml").write_text("old")
+    for samples in (np.ones((3, 5)), np.array([{}])):
+        np.save(tmp_path / "x.npy", samples)
+        arguments = ["import", small[0], "--samples", tmp_path / "x.npy", "--out", out]
+        result = CliRunner().invoke(main, list(map(str, arguments)))
+        assert result.exit_code == 1
+        assert "x.npy" in result.stderr
+    assert out.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["acc_5x20_matlab", "acasxu_1_1_matlab", "cartpole_pytorch", "classifier_skl2onnx",
+     "linear_131_relu_tf2onnx", "vcas_pra01_matlab"],
+)  # fmt: skip
+def test_public_models_stay_within_two_percent(name, data):
+    reference = np.load(data("onnx") / "reference_outputs.npz")
+    x = reference[f"{name}.input"]
+    model = nt.import_onnx(data("onnx") / f"{name}.onnx", uniform(1000, x[0].size, seed=5))
+    assert error(model.predict(x), reference[f"{name}.output"]) < 0.02
