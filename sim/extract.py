@@ -16,9 +16,11 @@ from neurotile.sim.circuit import Array, Circuit, Knee
 from neurotile.sim.device import Bandwidth, Compression, Faults, Wiring
 from neurotile.sim.device.parasitics import parasitics
 from neurotile.sim.device.silicon import Silicon
-from neurotile.sim.structure import masked, owners
+from neurotile.sim.structure import find_loops, masked, owners
 
 _LONG_DELAY = 1 / 4  # of a neuron's time constant: from here a wire gets a state of its own
+_LONG_PAD_DELAY = 1 / 64  # the same from a pad, whose voltage can jump: 1% of that jump
+_LONG_OPEN_DELAY = 1 / 16  # and from a neuron outside direct loops, where a state is cheap
 _LOUD = 1e-3  # of full scale: weaker crosstalk is within the simulator's tolerance
 _INSTANT = 1e-9  # seconds: the time constant of a buffer
 
@@ -130,7 +132,8 @@ def _through_wires(
     # An input may be as quick as a neuron.
     quickest = np.r_[np.full(netlist.first_neuron, machine.neuron.tau), taus]
     coupling = masked(coupling, coupling.data > _LOUD * quickest[coupling.indices])
-    own = (delay > _LONG_DELAY * machine.neuron.tau) | (np.diff(coupling.indptr) > 0)
+    longest = _longest_folded(netlist, listens, sources)
+    own = (delay > longest * machine.neuron.tau) | (np.diff(coupling.indptr) > 0)
     width = netlist.signals + int(own.sum())
     coupling.data /= delay[owners(coupling)]
     coupling.resize(len(heard), width)
@@ -146,9 +149,23 @@ def _through_wires(
     gains = sparse.vstack([listens @ (wires + coupling), (plain - coupling)[own]], format="csr")
     gains.data *= after[gains.indices]
 
+    # A delay matters as much as its signal moves, and the reference does not move at all.
     strength = abs(listens)
+    strength.data *= np.where(sources >= FIRST_CHANNEL, 1 / quickest[sources], 0)[strength.indices]
     mean_delay = strength @ np.where(own, 0, delay) / np.maximum(strength.sum(axis=1), 1e-300)
     return _Units(gains, np.r_[taus + mean_delay, delay[own]])
+
+
+def _longest_folded(netlist: Netlist, listens: csr_array, sources: NDArray[np.int32]) -> Array:
+    """For each end, the longest delay that gets no state, in time constants of a neuron."""
+    first, count = netlist.first_neuron, netlist.first_filter - netlist.first_neuron
+    longest = np.where((sources >= VREF) & (sources < first), _LONG_PAD_DELAY, _LONG_DELAY)
+    direct = np.flatnonzero((sources >= first) & (sources < first + count))
+    if len(direct):
+        neurons = sources[direct] - first
+        _, looped = find_loops(listens[:, direct][:count] @ _one_hot(neurons, count))
+        longest[direct[~looped[neurons]]] = _LONG_OPEN_DELAY
+    return longest
 
 
 def _buffer_filters(units: _Units, netlist: Netlist) -> _Units:
