@@ -1,0 +1,5 @@
+"""Calibration through the host driver. docs/calibration.md describes the test patterns."""
+
+from neurotile.learn.calibration.procedure import calibrate
+
+__all__ = ["calibrate"]

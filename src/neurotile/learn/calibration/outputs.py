@@ -1,0 +1,76 @@
+"""Tests the two cuts by which each neuron's output leaves its chip.
+
+Only the neuron can drive them. So it is looped back to a line of its own tile and made to
+inhibit itself: its reading falls if the cut conducts.
+"""
+
+import numpy as np
+
+from neurotile.learn.calibration.forest import FREE, TAKEN, Forest, feed, new_forest, reach
+from neurotile.learn.calibration.graph import Ints, Mask
+from neurotile.learn.calibration.rig import Rig
+from neurotile.learn.calibration.synapses import Synapses
+
+_ROUNDS = 6  # in which to find room for every loop
+_STRIKES = 2
+
+
+def working_outputs(
+    rig: Rig, good: Mask, alive: Mask, lines: Mask, synapses: Synapses, rng: np.random.Generator
+) -> Mask:
+    """The edges, among the neurons' own cuts, that were seen to conduct."""
+    graph, machine = rig.graph, rig.machine
+    per_tile = machine.neuron.neurons
+    first = graph.edges.starts[graph.fabric.outputs]
+    cuts = graph.edges.incident[first[:, None] + [0, 1]]  # [neuron, side]
+    tries = np.repeat(np.where(alive, _STRIKES, 0)[:, None], 2, axis=1)
+    working = np.zeros(graph.count, np.bool_)
+    (excite, gain), (inhibit, _) = rig.word(1.0), rig.word(-1.0)
+    volts = min(rig.drive, 0.5 * rig.span / gain)
+    for _ in range(_ROUNDS):
+        if not len(left := rng.permutation(np.flatnonzero(tries.any(axis=1)))):
+            break
+        sides = (tries[left] + rng.random((len(left), 2))).argmax(axis=1)
+        forest, inputs, loops = _lay(rig, good, lines, left, cuts[left, sides], rng)
+        left, sides, inputs, loops = (each[loops >= 0] for each in (left, sides, inputs, loops))
+        tile, place = np.divmod(left, per_tile)
+        settings = rig.wire(forest)
+        settings.weights[tile, inputs, place] = excite
+        settings.weights[tile, loops, place] = inhibit
+        rig.load(forest, settings, 1)
+        reading = rig.read(np.array([[volts]]))[0, left]
+
+        unlooped = synapses.gains[tile, inputs, place, excite] * volts + synapses.offsets[left]
+        unlooped = np.minimum(unlooped * machine.neuron.slope, rig.ceilings[left])
+        passed = (reading < 0.85 * unlooped) & (reading > 0.1 * unlooped)
+        working[cuts[left, sides][passed]] = True
+        tries[left, sides] = np.where(passed, 0, tries[left, sides] - 1)
+    return working
+
+
+def _lay(
+    rig: Rig, good: Mask, lines: Mask, neurons: Ints, cuts: Ints, rng: np.random.Generator
+) -> tuple[Forest, Ints, Ints]:
+    """A pattern; and for each neuron the line from the host and that of its loop, or -1."""
+    graph, forest = rig.graph, new_forest(rig.graph)
+    tiles, wires = neurons // rig.machine.neuron.neurons, graph.fabric.lines
+    exits = graph.edges.ends[cuts, 0]
+    # Neurons above and below a switch chip share its vertical wires, so one must wait.
+    first = np.zeros(len(neurons), np.bool_)
+    first[np.unique(exits, return_index=True)[1]] = True
+    forest.label[exits] = TAKEN
+
+    inputs = np.full(rig.machine.tiles, -1, np.int32)
+    for tile in np.unique(tiles):
+        for line in rng.permutation(np.flatnonzero(lines[tile])):
+            wire = int(wires[tile, line])
+            if forest.label[wire] == FREE and feed(graph.edges, forest, good, wire, 0):
+                inputs[tile] = line
+                break
+    loops = np.full(len(neurons), -1, np.int32)
+    for k in np.flatnonzero(first & (inputs[tiles] >= 0)):
+        goals = np.zeros(graph.fabric.wires, np.bool_)
+        goals[wires[tiles[k]]] = lines[tiles[k]]
+        if (end := reach(graph.edges, forest, good, int(exits[k]), goals)) >= 0:
+            forest.via[exits[k]], loops[k] = cuts[k], graph.line_of[end]
+    return forest, inputs[tiles], loops

@@ -1,0 +1,152 @@
+"""Measures every synapse's gains and every neuron's offset, a few words at a time.
+
+A gain is a sum of mirrors times a range, in each sign path. So each mirror is measured in one
+range, and each range with all mirrors on. The reading that this leaves over, and that of the word
+zero, check for stuck bits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._progress import Report
+from neurotile.learn.calibration.graph import Mask
+from neurotile.learn.calibration.rig import Array, Rig, fit_lines
+from neurotile.machine import GainCode
+
+_LEVELS = np.array([0.0, 0.4, 1.0])  # of a line's swing; any two in the linear range will do
+_BIASES = (1, 0.4, 2.5, 0.1)  # tried in turn, since a faulty synapse can upset its neuron's bias
+_RAMP = np.linspace(0.1, 0.8, 8)  # of a neuron's range, to find its offset
+_DOUBT = 2.0  # a gain this many times off, and far beyond the general spread, is a fault
+
+
+class Synapses(NamedTuple):
+    """What was measured, in the units of `Calibration`."""
+
+    gains: NDArray[np.float32]  # [tile, line, neuron, word]
+    sound: Mask  # [tile, line, neuron]
+    fed: Mask  # [tile, line]
+    offsets: Array  # [neuron], or NaN
+
+
+def find_neurons(rig: Rig) -> Mask:
+    """Which neurons answer when all their lines are driven hard. This also finds the ceilings."""
+    forest, _ = rig.feed_lines(rig.graph.among("north", "south"))
+    settings = rig.wire(forest)
+    settings.weights[:] = rig.word(1e6)[0]
+    rig.load(forest, settings, rig.machine.lines)
+    rest, driven = rig.read(np.outer([0, rig.drive], np.ones(rig.machine.lines)))
+    rig.ceilings = driven
+    return np.asarray(driven - rest > rig.span / 4)
+
+
+def measure_synapses(rig: Rig, usable: Mask, report: Report) -> Synapses:
+    """Measure all synapses at once, with each line of a tile on a channel of its own."""
+    machine, code = rig.machine, rig.machine.synapse.gains
+    basis, lines = _basis(code), np.arange(machine.lines)
+    forest, fed = rig.feed_lines(usable)
+    settings = rig.wire(forest)
+    found = np.empty((machine.tiles, machine.lines, machine.neuron.neurons, len(basis)), np.float32)
+    offsets = np.empty((len(basis), machine.neurons))
+    for turn in range(len(basis)):
+        # The lines take the words in turn, so that half of them can always bias the neurons.
+        which = (turn + lines) % len(basis)
+        settings.weights[:] = basis[which, None] * fed[:, :, None]
+        rig.load(forest, settings, machine.lines)
+        nominal = code.decode(basis[which]) * machine.neuron.slope
+        slopes, offsets[turn] = _slopes(rig, nominal, fed), _intercepts(rig, nominal)
+        found[:, lines, :, which] = slopes.reshape(machine.lines, machine.tiles, -1)
+        report((turn + 1) / len(basis))
+    found /= machine.neuron.slope
+    gains = _all_words(code, found)
+    sound = _plausible(rig, basis, found, gains) & fed[:, :, None]
+    return Synapses(gains, sound, fed, _median(offsets, 0) / machine.neuron.slope)
+
+
+def _home(code: GainCode) -> int:
+    """The range in which single mirrors are measured: their gains there are nearest to 1."""
+    middle = np.exp(np.log(code.mirrors).mean())
+    return int(np.abs(np.log(np.maximum(np.array(code.ranges) * middle, 1e-12))).argmin())
+
+
+def _basis(code: GainCode) -> NDArray[np.int64]:
+    """The words to measure, with alternating signs: whole ranges, single mirrors, and zero."""
+    count = len(code.mirrors)
+    words = [which << count | (1 << count) - 1 for which in range(len(code.ranges))]
+    words += [_home(code) << count | 1 << bit for bit in range(count)] + [0] * bool(count)
+    return (np.array(words)[:, None] | [0, 1 << code.bits]).ravel()
+
+
+def _slopes(rig: Rig, gains: Array, fed: Mask) -> Array:
+    """Volts of reading for a volt of each line, `[line, neuron]`, given the nominal `gains`."""
+    count, span, pushes = len(gains), rig.span, np.maximum(gains, 0)
+    start = np.where(gains < 0, 0.7, 0.2) * span
+    swing = np.minimum(0.5 * span / np.maximum(np.abs(gains), 1e-12), rig.drive)
+    steps = rig.exact(np.outer(swing, _LEVELS))
+    # Many lines share the bias, which evens out their mismatch. Strong lines get less voltage.
+    share = (pushes > 0) / np.maximum(pushes, 1)
+    bias = np.outer(start / np.maximum(share @ pushes - share * pushes, 1e-12), share)
+
+    slopes = np.full((count, rig.machine.neurons), np.nan)
+    wanted = np.repeat(fed.T, rig.machine.neuron.neurons, axis=1) & (rig.ceilings > span / 4)
+    for factor in _BIASES:
+        if not len(lines := np.flatnonzero((np.isnan(slopes) & wanted).any(axis=1))):
+            break
+        rows = np.repeat(np.minimum(factor * bias[lines, None], rig.drive), len(_LEVELS), axis=1)
+        rows[np.arange(len(lines)), :, lines] = steps[lines]
+        readings = rig.read(rows.reshape(-1, count)).reshape(len(lines), len(_LEVELS), -1)
+        found, _ = fit_lines(steps[lines, :, None], readings, rig.linear(readings))
+        slopes[lines] = np.where(np.isnan(slopes[lines]), found, slopes[lines])
+    return slopes
+
+
+def _intercepts(rig: Rig, gains: Array) -> Array:
+    """Where each neuron's straight part meets 0 V of input, from a ramp on one line."""
+    pushes = np.maximum(gains, 1e-12)
+    line = int(np.abs(np.log(pushes)).argmin())
+    rows = np.zeros((len(_RAMP), len(gains)))
+    rows[:, line] = rig.exact(_RAMP * min(rig.span / pushes[line], rig.drive))
+    readings = rig.read(rows)
+    return fit_lines(rows[:, line, None], readings, rig.linear(readings))[1]
+
+
+def _all_words(code: GainCode, found: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The gain of every word, from those of the basis."""
+    paths = found.reshape(*found.shape[:-1], -1, 2).swapaxes(-1, -2)  # [..., sign, basis]
+    gains, count = paths[..., : len(code.ranges), None], len(code.mirrors)
+    if count:
+        bits = (np.arange(1 << count) >> np.arange(count)[:, None] & 1).astype(np.float32)
+        sums = paths[..., len(code.ranges) : -1] @ bits
+        with np.errstate(invalid="ignore", divide="ignore"):
+            gains = gains * (sums / sums[..., -1:])[..., None, :]
+    gains = gains.reshape(*found.shape[:-1], -1)
+    return np.where(np.tile(code.table, 2) > 0, gains, np.float32(0))
+
+
+def _plausible(
+    rig: Rig, basis: NDArray[np.int64], found: NDArray[np.float32], gains: NDArray[np.float32]
+) -> Mask:
+    """Which synapses behave as mismatched copies of the design, with no bit stuck."""
+    code = rig.machine.synapse.gains
+    nominal = code.decode(basis)
+    # The gain that two codes of the ADC stand for. Nothing finer can be told.
+    blur = 2 * max(rig.machine.adc.step, 1e-3) / (rig.drive * rig.machine.neuron.slope)
+    clear = np.abs(nominal) > 4 * blur
+    with np.errstate(invalid="ignore", divide="ignore"):
+        errors = np.log(found[..., clear] / nominal[clear].astype(np.float32))
+    errors -= _median(errors, (1, 3))[:, None, :, None]  # the neuron's slope, and the corner
+    spread = 1.4826 * float(_median(np.abs(errors[..., ::3]).ravel(), 0))  # a robust σ
+    sound = (np.abs(errors) < np.fmax(np.log(_DOUBT), 6 * spread)).all(axis=-1)
+    sound &= (np.abs(found[..., ~clear] - nominal[~clear]) < 8 * blur).all(axis=-1)
+    fine = 0.03 + 8 * max(rig.machine.adc.step, rig.machine.dac.step) / rig.span
+    agree = np.abs(gains[..., basis] - found) < fine * np.abs(found) + 8 * blur
+    return np.asarray(sound & agree.all(axis=-1))
+
+
+def _median(values: NDArray[np.floating], axis: int | tuple[int, ...]) -> Array:
+    """Of the values that are finite; NaN, without a warning, where none is."""
+    finite = np.isfinite(values)
+    some = finite.any(axis=axis, keepdims=True)
+    middle = np.nanmedian(np.where(finite, values, np.where(some, np.nan, 0)), axis=axis)
+    return np.where(some.reshape(np.shape(middle)), middle, np.nan)
