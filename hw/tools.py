@@ -1,4 +1,4 @@
-"""Finds an HDL simulator, or installs one from conda-forge into a cache folder, without root."""
+"""Finds a simulator, or installs one from conda-forge into a cache folder, without root."""
 
 import asyncio
 import os
@@ -13,13 +13,13 @@ from typing import NamedTuple
 from neurotile._checks import choices
 from neurotile.errors import ParameterError, ToolError
 
-__all__ = ["SIMULATORS", "environment"]
+__all__ = ["SIMULATORS", "environment", "ngspice"]
 
 
 class _Tool(NamedTuple):
     program: str  # also the name of its package, on conda-forge and in Debian
     flag: str  # that makes it print its version
-    oldest: str  # that cocotb 2 works with
+    oldest: str  # that works; for HDL, with cocotb 2
 
 
 SIMULATORS = {
@@ -37,6 +37,13 @@ def environment(simulator: str) -> dict[str, str]:
         # Verilator's package brings a Python of its own, which must not hide ours.
         path = os.pathsep.join([str(Path(sys.executable).parent), str(folder), path])
     return {**os.environ, "PATH": path}
+
+
+def ngspice() -> str:
+    """The ngspice program."""
+    path = os.environ.get("PATH", os.defpath)
+    folder = _installed(_Tool("ngspice", "--version", "39"), path, cache_folder())
+    return str(folder / "ngspice") if folder else "ngspice"
 
 
 def cache_folder() -> Path:
@@ -81,8 +88,10 @@ def _new_enough(tool: _Tool, path: str) -> bool:
         text = subprocess.run([program, tool.flag], capture_output=True, text=True).stdout
     except OSError:
         return False
-    found = re.search(r"(\d+)\.(\d+)", text)
-    return bool(found and [*map(int, found.groups())] >= [*map(int, tool.oldest.split("."))])
+    found = re.search(r"(?:ngspice-(\d+)|(\d+)\.(\d+))", text)
+    return bool(
+        found and [*map(int, filter(None, found.groups()))] >= [*map(int, tool.oldest.split("."))]
+    )
 
 
 def _install(tool: _Tool, prefix: Path) -> None:

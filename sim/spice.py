@@ -1,0 +1,240 @@
+"""A configured set of chips as a SPICE netlist: behavioural neurons, real R and C.
+
+The netlist is written from the settings, wire by wire, and uses none of the simulator's reduced
+equations. A circuit simulator is therefore an independent check of them.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._checks import finite
+from neurotile._files import StrPath, atomic
+from neurotile.machine.configuration import Configuration, require_configuration
+from neurotile.machine.fabric import fabric_of
+from neurotile.machine.netlist import UNDRIVEN, trace_nets
+from neurotile.machine.symbols import REFERENCE, Symbols
+from neurotile.sim.clock import LONGEST, TICK, to_ticks
+from neurotile.sim.device import Bandwidth, Compression, Converters, Device, Noise, Wiring
+from neurotile.sim.device.silicon import Silicon
+from neurotile.sim.stimulus import Inputs, Stimulus
+
+__all__ = ["netlist", "output_nodes", "save_netlist"]
+
+_FARADS = 1e-9  # of the capacitor that holds each neuron's and each filter's state
+_OHMS = 1e6  # of the resistor on which a neuron's synapse currents add up
+_CLOSED = 1e-3  # ohms of an ideal switch: SPICE has no resistor of 0
+_STEPS = 10  # at least, for each sample
+
+
+def netlist(
+    config: Configuration,
+    inputs: Inputs | None = None,
+    duration: float = 0.1,
+    sample: float = 1e-3,
+    *,
+    device: Device | None = None,
+    seed: int = 0,
+) -> str:
+    """The ngspice netlist of a transient run from rest, with the arguments of `simulate`.
+
+    It has every effect of the device but `Noise` and `Converters`.
+    """
+    silicon = Silicon(device, require_configuration(config).machine, seed)
+    stimulus = Stimulus(config.symbols.inputs, inputs)
+    duration = finite("duration (s)", duration, 1e-9, LONGEST)
+    sample = finite("sample (s)", sample, 1e-9, LONGEST)
+    writer = _Writer(config, silicon)
+    step = min(sample, duration) / _STEPS
+    lines = [
+        *writer.heading(),
+        *writer.models(),
+        *_section("The host's sources, on the pads", writer.sources(stimulus, duration)),
+        *_section("Closed switches", writer.switches()),
+        *_section("Capacitance, leakage and coupling of the driven wires", writer.parasitics()),
+        *_section("Filters", writer.filters()),
+        *_section("Synapses and neurons", writer.neurons()),
+        "",
+        *(f".save v({node})" for nodes in output_nodes(config.symbols).values() for node in nodes),
+        ".options method=gear reltol=1e-4 vntol=1e-5",
+        f".tran {step:.9g} {duration:.12g} 0 {step:.9g} uic",
+        ".end",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def save_netlist(path: StrPath, text: str) -> None:
+    """Write what `netlist` returned."""
+    with atomic(path) as scratch:
+        scratch.write_text(text, "ascii")
+
+
+def output_nodes(symbols: Symbols) -> dict[str, list[str]]:
+    """The node of each element of each population: `h[2]` is `h_2`.
+
+    SPICE knows no case and few characters, so a name may lose some, or gain a prefix.
+    """
+    nodes: dict[str, list[str]] = {}
+    taken = set[str]()
+    for name, neurons in symbols.populations.items():
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+        while stem in taken or not stem[:1].isalpha():
+            stem = f"p{stem}"
+        taken.add(stem)
+        nodes[name] = [f"{stem}_{k}" for k in range(len(neurons))]
+    return nodes
+
+
+def _section(title: str, cards: Iterator[str]) -> list[str]:
+    return ["", f"* {title}", *body] if (body := list(cards)) else []
+
+
+class _Writer:
+    """The cards of one configuration. Only the user's nodes have an underscore in their names."""
+
+    def __init__(self, config: Configuration, silicon: Silicon) -> None:
+        self.machine, self.symbols, self.silicon = config.machine, config.symbols, silicon
+        self.settings = settings = silicon.with_faults(config.settings())
+        self.fabric = fabric = fabric_of(self.machine)
+        self.wiring = silicon.device.get(Wiring) or Wiring(on_resistance=0)
+        self.links = np.column_stack(fabric.links(settings))
+
+        # A neuron that nothing hears or records is left out, and its wire counts as undriven.
+        named = [neuron for each in self.symbols.populations.values() for neuron in each]
+        heard = np.isin(fabric.outputs, self.links)
+        self.used = np.union1d(np.array(named, np.int64), np.flatnonzero(heard))
+        driven = trace_nets(settings, self.symbols).wires != UNDRIVEN
+        driven[np.delete(fabric.outputs, self.used)] = False
+
+        self.nodes = {int(w): f"pad{w - fabric.first_pad}" for w in np.flatnonzero(driven)}
+        for kind, wires in zip("hvt", self._bundles(), strict=True):
+            for row, column, track in np.argwhere(driven[wires]):
+                self.nodes[int(wires[row, column, track])] = f"{kind}{row}c{column}t{track}"
+        self.aliases: list[tuple[str, int]] = []
+        for name, nodes in output_nodes(self.symbols).items():
+            self.aliases += zip(nodes, self.symbols.populations[name], strict=True)
+
+    def _bundles(self) -> tuple[NDArray[np.int32], ...]:
+        return self.fabric.horizontal, self.fabric.vertical, self.fabric.through
+
+    def node(self, wire: int | np.integer) -> str:
+        """A wire without a driver is at 0 V, which is SPICE's ground."""
+        return self.nodes.get(int(wire), "0")
+
+    def heading(self) -> Iterator[str]:
+        silicon = self.silicon
+        yield f"neurotile netlist, format 1: {self.machine!r}"
+        yield f"* Chip seed {silicon.seed} of {silicon.device.without(Noise, Converters)!r}"
+        yield "* Run it with: ngspice -b -r trace.raw THIS_FILE"
+        yield "* Wires are named by kind (h and v in a switch chip, t through a tile), row,"
+        yield "* chip column and track. A wire that nothing drives is ground."
+        for name, nodes in output_nodes(self.symbols).items():
+            if nodes:
+                yield f"* Population {name!a} is nodes {nodes[0]} to {nodes[-1]}"
+
+    def models(self) -> Iterator[str]:
+        rate = (
+            f"((v(sum) > 0 ? min(low + v(sum), high) : 0) - v(x)) / {self.silicon.neuron_tau:.9g}"
+        )
+        if slew := (self.silicon.device.get(Bandwidth) or Bandwidth()).slew_rate:
+            rate = f"max(min({rate}, {slew:.9g}), {-slew:.9g})"
+        yield from (
+            "",
+            ".subckt neuron sum out low=0 high=4 offset=0",
+            f"Rsum sum 0 {_OHMS:g}",
+            f"Ioffset 0 sum {{offset / {_OHMS:g}}}",
+            f"Bcharge 0 x I = {_FARADS:g} * ({rate})",
+            f"Cstate x 0 {_FARADS:g}",
+            "Eout out 0 x 0 1",
+            ".ends",
+            "",
+            ".subckt filter in out tau=5m",
+            "Ein u 0 in 0 1",
+            f"Rlag u x {{tau / {_FARADS:g}}}",
+            f"Cstate x 0 {_FARADS:g}",
+            "Eout out 0 x 0 1",
+            ".ends",
+        )
+        if knee := self.silicon.device.get(Compression):
+            within = f"max(min(v(in), {knee.start:.9g}), {-knee.start:.9g})"
+            excess = f"(v(in) - {within})"
+            yield from (
+                "",
+                ".subckt compress in out",
+                f"Bout out 0 V = {within} + {excess} / (1 + abs{excess} / {knee.headroom:.9g})",
+                ".ends",
+            )
+
+    def sources(self, stimulus: Stimulus, duration: float) -> Iterator[str]:
+        end = int(to_ticks(duration))
+        table = stimulus.table(0, end)
+        ticks = np.unique(np.clip(np.r_[0, table.knots, end], 0, end))
+        times, volts = ticks * TICK, table.at(ticks)
+        for pad, channel in self.symbols.pads.items():
+            yield f"* {self.symbols.channel_name(channel)!a}"
+            wave = np.array([self.machine.reference]) if channel == REFERENCE else volts[:, channel]
+            if np.ptp(wave) == 0:
+                yield f"Vpad{pad} pad{pad} 0 DC {wave[0]:.9g}"
+                continue
+            corner = np.r_[True, (wave[1:-1] != wave[:-2]) | (wave[1:-1] != wave[2:]), True]
+            pairs = [f"{t:.15g} {v:.7g}" for t, v in zip(times[corner], wave[corner], strict=True)]
+            yield f"Vpad{pad} pad{pad} 0 PWL("
+            yield from ("+ " + "  ".join(pairs[k : k + 4]) for k in range(0, len(pairs), 4))
+            yield "+ )"
+
+    def switches(self) -> Iterator[str]:
+        ohms = max(self.wiring.on_resistance, _CLOSED)
+        for k, (one, other) in enumerate(self.links):
+            if one in self.nodes:
+                yield f"Rswitch{k} {self.node(one)} {self.node(other)} {ohms:.9g}"
+
+    def parasitics(self) -> Iterator[str]:
+        wiring = self.wiring
+        everything = self.settings.blank(self.machine)
+        for name in ("crosspoints", "north", "south", "east", "west"):
+            getattr(everything, name)[:] = True
+        switches = np.bincount(np.concatenate(self.fabric.links(everything)))
+        for wire, node in self.nodes.items():
+            if wiring.capacitance:
+                yield f"C{node} {node} 0 {wiring.capacitance:.9g}"
+            if wiring.off_resistance:
+                yield f"Rleak{node} {node} 0 {wiring.off_resistance / switches[wire]:.9g}"
+        for wires in self._bundles() if wiring.coupling else ():
+            pairs = np.column_stack([wires[..., :-1].ravel(), wires[..., 1:].ravel()])
+            for one, other in pairs[np.isin(pairs, list(self.nodes)).any(axis=1)]:
+                yield f"Cbeside{one} {self.node(one)} {self.node(other)} {wiring.coupling:.9g}"
+
+    def filters(self) -> Iterator[str]:
+        sites, inputs, outputs = self.fabric.filters(self.settings)
+        codes = self.settings.filter_tau.ravel()[sites].astype(np.intp)
+        taus = self.machine.switch.taus[codes] * self.silicon.filter_factors(sites)
+        for site, one, other, tau in zip(sites, inputs, outputs, taus, strict=True):
+            yield f"Xfilter{site} {self.node(one)} {self.node(other)} filter tau={tau:.9g}"
+
+    def neurons(self) -> Iterator[str]:
+        silicon, weights = self.silicon, self.settings.weights
+        floors = silicon.floors(self.settings.floors)
+        compressed = set[str]()
+        for neuron in self.used.tolist():
+            tile, place = divmod(neuron, self.machine.neuron.neurons)
+            slope, lines = silicon.slopes[neuron], np.flatnonzero(weights[tile, :, place])
+            synapses = (tile * self.machine.lines + lines) * weights.shape[2] + place
+            gains = slope * silicon.synapse_gains(synapses, weights[tile, lines, place])
+            yield f"* {self.symbols.neuron_name(neuron)!a}"
+            for line, gain in zip(lines, gains, strict=True):
+                heard = self.node(self.fabric.lines[tile, line])
+                if silicon.device.get(Compression):
+                    if heard not in compressed:
+                        compressed.add(heard)
+                        yield f"Xcompress{heard} {heard} soft{heard} compress"
+                    heard = f"soft{heard}"
+                yield f"Gn{neuron}l{line} 0 sum{neuron} {heard} 0 {gain / _OHMS:.9g}"
+            yield (
+                f"Xneuron{neuron} sum{neuron} {self.node(self.fabric.outputs[neuron])} neuron "
+                f"low={floors[neuron]:.9g} high={silicon.ceilings[neuron]:.9g} "
+                f"offset={slope * silicon.offsets[neuron]:.9g}"
+            )
+        for alias, neuron in self.aliases:
+            yield f"Eprobe{alias} {alias} 0 {self.node(self.fabric.outputs[neuron])} 0 1"

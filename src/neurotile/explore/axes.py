@@ -1,0 +1,91 @@
+"""The figures that a sweep can vary, by name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+from neurotile._checks import choices, whole
+from neurotile.errors import ParameterError
+from neurotile.machine import GainCode, Machine
+from neurotile.machine.gains import MAX_BITS
+from neurotile.sim.device import Device, Mismatch
+from neurotile.sim.device.effects import EFFECTS
+
+_CODES = {"exponent": GainCode.exponent, "sum": GainCode.sum}
+_FIGURES = [f"{name}.{each.name}" for name, kind in EFFECTS.items() for each in fields(kind)]
+_FIRST = ("mismatch", "gain_code")  # they set the figures that other axes refine
+
+
+class Design(NamedTuple):
+    """One point of the design space."""
+
+    device: Device
+    machine: Machine
+    combine: int
+
+
+def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif not isinstance(value, tuple):
+            yield prefix + key
+
+
+_FIELDS = list(_leaves(Machine(1, 1).to_dict()))
+AXES = (*_FIRST, "gain_bits", "combine", *_FIELDS, *_FIGURES)
+
+
+def is_physics(axis: str) -> bool:
+    """Whether an axis leaves the bits alone."""
+    return axis == "mismatch" or axis in _FIGURES
+
+
+def check_axis(axis: object) -> None:
+    """Refuse an unknown name."""
+    if axis not in AXES:
+        parts = [name for name in AXES if name.endswith((f".{axis}", f"_{axis}"))]
+        raise ParameterError(f"there is no axis {axis!r}; {choices(axis, parts or AXES)}")
+
+
+def vary(design: Design, point: Mapping[str, Any]) -> Design:
+    """`design` with the figures of `point`."""
+    device, machine, combine = design
+    values, code = machine.to_dict(), machine.synapse.gains
+    for axis, value in sorted(point.items(), key=lambda item: item[0] not in _FIRST):
+        part, _, figure = axis.rpartition(".")
+        if axis == "mismatch":
+            device += Mismatch.level(value)
+        elif axis == "gain_code":
+            code = _gain_code(value)
+        elif axis == "gain_bits":
+            code = _with_bits(code, value)
+        elif axis == "combine":
+            combine = whole("combine", value, 1)
+        elif axis in _FIGURES:
+            device += replace(device.get(EFFECTS[part]) or EFFECTS[part](), **{figure: value})
+        else:
+            (values[part] if part else values)[figure] = value
+    # All at once, since a machine may be valid only with several of its changes.
+    values["synapse"]["gains"] = {"mirrors": code.mirrors, "ranges": code.ranges}
+    return Design(device, Machine.from_dict(values), combine)
+
+
+def _gain_code(value: object) -> GainCode:
+    if isinstance(value, GainCode):
+        return value
+    if isinstance(value, str) and value in _CODES:
+        return _CODES[value]()
+    raise ParameterError(f"there is no gain_code {value!r}; {choices(value, _CODES)}")
+
+
+def _with_bits(code: GainCode, bits: object) -> GainCode:
+    """The code without its weakest mirrors, or with more that are each half the weakest."""
+    if not code.mirrors:
+        raise ParameterError("gain_bits needs a code with mirrors; sweep gain_code over tables")
+    fixed = code.bits - len(code.mirrors)
+    count = whole("gain_bits", bits, fixed + 1, MAX_BITS) - fixed
+    mirrors = sorted(code.mirrors)
+    while len(mirrors) < count:
+        mirrors.insert(0, mirrors[0] / 2)
+    return GainCode(tuple(mirrors[-count:]), code.ranges)

@@ -1,0 +1,190 @@
+"""Monte Carlo over chips: yield, sweeps of the design space, and the cost of each effect.
+
+Every design meets the same seeds, so that a difference between two is not luck of the draw.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from neurotile._checks import finite, positive, whole
+from neurotile._parallel import parallel_map
+from neurotile._progress import Progress
+from neurotile.compiler import compile
+from neurotile.errors import ParameterError
+from neurotile.explore.axes import Design, check_axis, is_physics, vary
+from neurotile.explore.results import Cost, Ranking, Sweep, Yield
+from neurotile.explore.trial import Line, Outcome, Trial, try_build, unrounded
+from neurotile.machine import Configuration, Machine
+from neurotile.network import Network
+from neurotile.sim import Device, Trace
+from neurotile.sim.probes import Record
+from neurotile.sim.stimulus import Inputs
+
+_MOST_RUNS = 10_000_000
+
+
+class Study:
+    """Runs one stimulus on `chips` sets of chips, with the seeds from `seed` on.
+
+    A chip passes if its RMS and peak errors are within `max_rms` and `max_peak` volts, and
+    `passes(trace)` is true; give at least one. Errors are against `reference`.
+    `device` defaults to the typical one, and `machine` to the compiler's choice. With
+    `calibrated`, each chip is calibrated and the network is compiled for it.
+    The work goes to local cores, or to a Dask `client`, with identical results.
+    """
+
+    def __init__(
+        self,
+        source: Network | Configuration,
+        inputs: Inputs | None = None,
+        duration: float = 0.1,
+        sample: float = 1e-3,
+        *,
+        max_rms: float | None = None,
+        max_peak: float | None = None,
+        passes: Callable[[Trace], bool] | None = None,
+        record: Record = None,
+        device: Device | None = None,
+        machine: Machine | None = None,
+        combine: int = 1,
+        calibrated: bool = False,
+        chips: int = 100,
+        seed: int = 0,
+        confidence: float = 0.95,
+        workers: int | None = None,
+        client: Any = None,
+        progress: Progress = None,
+    ) -> None:
+        for name, value, kind, words in (
+            ("source", source, Network | Configuration, "a Network or a Configuration"),
+            ("device", device, Device | None, "a Device, such as Device.typical()"),
+            ("machine", machine, Machine | None, "a Machine"),
+        ):
+            if not isinstance(value, kind):
+                raise ParameterError(f"{name} must be {words}, not {value!r:.60}")
+        if max_rms is None and max_peak is None and passes is None:
+            raise ParameterError("say which chips pass: give max_rms, max_peak or passes")
+        if not (passes is None or callable(passes)):
+            raise ParameterError(f"passes must be a function of a Trace, not {passes!r:.60}")
+        self._source, self._machine, self._calibrated = source, machine, calibrated
+        self._combine = whole("combine", combine, 1)
+        if machine is not None or combine > 1 or calibrated:
+            self._network("choosing machine, combine or calibrated")
+        self._device = Device.typical() if device is None else device
+        limits = (
+            math.inf if value is None else positive(f"{name} (V)", value)
+            for name, value in (("max_rms", max_rms), ("max_peak", max_peak))
+        )
+        self._trial = Trial(inputs, duration, sample, record, next(limits), next(limits), passes)
+        first = whole("seed", seed, 0, 1 << 62)
+        self._seeds = range(first, first + whole("chips", chips, 1, _MOST_RUNS))
+        self._confidence = finite("confidence", confidence, 0.5, 0.999999)
+        self._where = {"workers": workers, "client": client}
+        self._progress = progress
+
+    @cached_property
+    def reference(self) -> Trace:
+        """What was meant: the network without rounding, or a configuration on ideal chips."""
+        source = self._source
+        if isinstance(source, Network):
+            source = unrounded(source, self._design.machine)
+        trace = self._trial.run(source)
+        if not any(trace[name].size for name in trace):
+            raise ParameterError("nothing is recorded, so no chip can be judged; leave out record")
+        return trace
+
+    def estimate_yield(self) -> Yield:
+        """The part of the chips that pass."""
+        return self._run([self._design])[0]
+
+    def sweep(self, axes: Mapping[str, Iterable[Any]]) -> Sweep:
+        """The yield at every combination of values, such as `{"mismatch": [0.02, 0.1]}`.
+
+        docs/yield.md lists the axes. A design that the network does not fit has a yield of 0.
+        """
+        if not isinstance(axes, Mapping) or not axes:
+            raise ParameterError(f"axes must be like {{'mismatch': [0.02, 0.1]}}, not {axes!r:.60}")
+        lists = {}
+        for axis, values in axes.items():
+            check_axis(axis)
+            lists[axis] = (
+                tuple(values) if np.iterable(values) and not isinstance(values, str) else ()
+            )
+            if not lists[axis]:
+                raise ParameterError(f"axis {axis!r} needs a list of values, not {values!r}")
+            if not is_physics(axis):
+                self._network(f"the axis {axis!r}")
+        whole("chips × points", math.prod(map(len, [self._seeds, *lists.values()])), 1, _MOST_RUNS)
+        points = [dict(zip(lists, row, strict=True)) for row in itertools.product(*lists.values())]
+        designs = [vary(self._design, point) for point in points]
+        return Sweep(lists, tuple(points), tuple(self._run(designs)))
+
+    def rank_effects(self) -> Ranking:
+        """Which effect of the device costs most: each is tried alone, and left out."""
+        device = self._device
+        devices = [device, Device()]
+        for effect in device.effects:
+            devices += [Device(effect), device.without(type(effect))]
+        whole_device, ideal, *rest = self._run([self._design._replace(device=d) for d in devices])
+        costs = map(Cost, (effect.name() for effect in device.effects), rest[::2], rest[1::2])
+        order = sorted(
+            costs, key=lambda c: (-c.without.fraction, c.alone.fraction, -c.alone.median_rms)
+        )
+        return Ranking(whole_device, ideal, tuple(order))
+
+    def _network(self, purpose: str) -> Network:
+        if not isinstance(self._source, Network):
+            raise ParameterError(f"{purpose} means compiling again; give the network, not its bits")
+        return self._source
+
+    @cached_property
+    def _config(self) -> Configuration:
+        """The source on its own machine. Here the compiler's errors and warnings get out."""
+        if isinstance(self._source, Configuration):
+            return self._source
+        config = compile(self._source, self._machine, combine=self._combine)
+        return Configuration(config.machine, config.bits, config.symbols)
+
+    @cached_property
+    def _design(self) -> Design:
+        return Design(self._device, self._config.machine, self._combine)
+
+    def _compile(self, designs: Sequence[Design]) -> list[Configuration | str]:
+        """The bits for each design, or why there are none. The device plays no part."""
+        keys = [design._replace(device=self._device) for design in designs]
+        built: dict[Design, Configuration | str] = {self._design: self._config}
+        if others := [key for key in dict.fromkeys(keys) if key not in built]:
+            build = partial(try_build, self._network("another machine"))
+            quiet = False if callable(self._progress) else self._progress
+            configs = parallel_map(build, others, label="compiling", progress=quiet, **self._where)
+            built.update(zip(others, configs, strict=True))
+        return [built[key] for key in keys]
+
+    def _run(self, designs: Sequence[Design]) -> list[Yield]:
+        reference, distinct = self.reference, list(dict.fromkeys(designs))
+        built = dict(zip(distinct, self._compile(distinct), strict=True))
+        fitting = [(design, bits) for design, bits in built.items() if not isinstance(bits, str)]
+        network = self._network("calibrated") if self._calibrated else None
+        line = Line(self._trial, reference, fitting, network)
+        chips = itertools.product(range(len(fitting)), self._seeds)
+        outcomes = iter(
+            parallel_map(line.test, chips, label="chips", progress=self._progress, **self._where)
+        )
+        results = {
+            design: self._tally([Outcome()] * len(self._seeds), bits)
+            if isinstance(bits, str)
+            else self._tally(list(itertools.islice(outcomes, len(self._seeds))), "")
+            for design, bits in built.items()
+        }
+        return [results[design] for design in designs]
+
+    def _tally(self, outcomes: list[Outcome], problem: str) -> Yield:
+        passed, rms, peak, faults = zip(*outcomes, strict=True)
+        reasons = {seed: fault for seed, fault in zip(self._seeds, faults, strict=True) if fault}
+        arrays = np.array(self._seeds), np.array(passed), np.array(rms), np.array(peak)
+        return Yield(*arrays, reasons, self._confidence, problem)
