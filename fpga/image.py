@@ -1,0 +1,269 @@
+"""Turns a configuration's bits into the emulator's memory image.
+
+The routes are traced here, once, so that the gateware only looks up a source for each line.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile.fpga.design import (
+    CONSTANT,
+    CURVES,
+    EXPONENT_BITS,
+    GAIN_POINT,
+    KEEP_BITS,
+    LINES,
+    NEURONS,
+    PAGE_ROWS,
+    PAGES,
+    RATE_BITS,
+    RATES,
+    ROWS,
+    SOURCES,
+    VOLT_BITS,
+    WORD_BITS,
+    Emulator,
+)
+from neurotile.machine import Configuration, Settings
+from neurotile.machine.configuration import require_configuration
+from neurotile.machine.netlist import FIRST_CHANNEL, VREF, Netlist, trace_nets
+
+__all__ = ["Image", "Parts", "make_image"]
+
+Array = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+DIRECT = 1 << RATE_BITS + EXPONENT_BITS  # the rate word of a line without a filter
+
+_HEADROOM = 1.024  # above the ceiling; it makes the default machine's unit 1/8 of an ADC step
+_SLOWEST = 16  # steps in a neuron's time constant, up to which `KEEP_BITS` hold it within 1%
+_MARGIN = 0.8  # of the rate at which a direct loop would ring for ever
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Parts:
+    """The figures that the emulator takes from a set of chips."""
+
+    settings: Settings  # as the chips obey them
+    gains: Array  # [tile, line, neuron], times the neuron's slope
+    offsets: Array  # [neuron]
+    floors: Array
+    ceilings: Array
+    neuron_tau: float
+    filter_factors: Array  # of each time constant, by flat index in `Settings.filter_on`
+
+    @classmethod
+    def nominal(cls, settings: Settings) -> Self:
+        """Those of chips that match their description."""
+        machine, chip = settings.machine, settings.machine.neuron
+        return cls(
+            settings=settings,
+            gains=machine.synapse.gains.decode(settings.weights) * chip.slope,
+            offsets=np.zeros(machine.neurons),
+            floors=np.repeat(chip.floors[settings.floors.astype(np.intp)], chip.neurons),
+            ceilings=np.full(machine.neurons, chip.ceiling),
+            neuron_tau=chip.tau,
+            filter_factors=np.ones(settings.filter_on.size),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """The words of the emulator's first tiles, and what they stand for."""
+
+    emulator: Emulator
+    words: NDArray[np.uint16]  # [tile, row, column]
+    places: Integers  # the emulator's number for each of the machine's neurons, or -1
+    unit: float  # volts
+
+    def pages(self) -> dict[int, bytes]:
+        """The content of each page, but for the gains of neurons that stand for none."""
+        needed = np.zeros((len(self.words), PAGES), bool)
+        tile, row = np.divmod(self.places[self.places >= 0], NEURONS)
+        needed[tile, row // PAGE_ROWS] = needed[:, SOURCES // PAGE_ROWS] = True
+        words = self.words.astype("<u2")
+        return {
+            self.emulator.page(tile, part): words[tile, part * PAGE_ROWS :][:PAGE_ROWS].tobytes()
+            for tile, part in np.argwhere(needed).tolist()
+        }
+
+    def encode(self, volts: ArrayLike) -> NDArray[np.uint16]:
+        """The emulator's nearest numbers for voltages."""
+        return _voltage(np.asarray(volts) / self.unit)
+
+
+def make_image(
+    config: Configuration,
+    emulator: Emulator,
+    *,
+    parts: Parts | None = None,
+    like: Image | None = None,
+) -> Image:
+    """The image of `config` on ideal chips, or on `parts`. Neurons stay where they are in `like`.
+
+    Raise `ParameterError` if it does not fit.
+    """
+    machine = require_configuration(config).machine
+    parts = parts or Parts.nominal(config.settings())
+    _check_fit(config, emulator, parts)
+    netlist = trace_nets(parts.settings, config.symbols)
+    places = _place(config, emulator, like)
+    full_scale = max(machine.neuron.ceiling, machine.reference) * _HEADROOM
+    unit = max(full_scale, machine.dac.full_scale) / (1 << VOLT_BITS)
+
+    held = np.flatnonzero(places >= 0)
+    owner, member = np.divmod(held, machine.neuron.neurons)
+    tile, row = np.divmod(places[held], NEURONS)
+    words = np.zeros((tile.max(initial=0) + 1, ROWS, LINES), np.uint16)
+    words[:, SOURCES], words[:, RATES] = CONSTANT, DIRECT
+    gains = parts.gains[owner, :, member]
+    words[tile, row, : machine.lines] = _signed("a gain", gains, 2.0**-GAIN_POINT)
+
+    signals, taus = _through_filters(netlist, parts)
+    sources = _source_words(netlist, emulator, places, machine.reference / unit)
+    words[tile, SOURCES, : machine.lines] = sources[signals[owner]]
+    # A neuron that moves once a step lags more than an analog one. Its filters make that up.
+    pace = -math.expm1(-emulator.step / parts.neuron_tau)
+    lag = (emulator.step / pace - parts.neuron_tau) * (signals >= netlist.first_neuron)
+    rates = _rate_words(emulator.step / np.maximum(taus - lag, emulator.step))
+    words[tile, RATES, : machine.lines] = np.where(taus > 0, rates, DIRECT)[owner]
+
+    paces = np.full(machine.neurons, pace)
+    for loop, safe in _ringing_loops(netlist, parts.gains, pace):
+        paces[loop] = safe
+        warnings.warn(
+            f"{config.symbols.neuron_name(int(loop[0]))} is in a direct loop of {len(loop)} "
+            f"neuron(s) that would ring at steps of {emulator.step * 1e6:g} µs, so their time "
+            f"constant is raised to {-emulator.step / math.log1p(-safe) * 1e6:.0f} µs; "
+            "pass the loop through a filter, or weaken it",
+            NeurotileWarning,
+            stacklevel=2,
+        )
+    curves = words[:, CURVES].reshape(len(words), NEURONS, -1)
+    curves[tile, row, 0] = _signed("an offset, in volts,", parts.offsets[held], unit)
+    curves[tile, row, 1] = _voltage(parts.floors[held] / unit)
+    curves[tile, row, 2] = _voltage(parts.ceilings[held] / unit)
+    curves[tile, row, 3] = np.rint((1 - paces[held]) * (1 << KEEP_BITS))
+    return Image(emulator, words, places, unit)
+
+
+def _check_fit(config: Configuration, emulator: Emulator, parts: Parts) -> None:
+    machine, channels = config.machine, config.symbols.channels
+    if machine.lines > LINES:
+        raise ParameterError(
+            f"a tile of {machine!r} has {machine.lines} lines, but the emulator's has {LINES}; "
+            "compile the network for a machine with fewer"
+        )
+    if channels > emulator.channels:
+        raise ParameterError(
+            f"the network has {channels:,} input channels, but the emulator holds "
+            f"{emulator.channels:,}; use fewer inputs, or a larger board"
+        )
+    if parts.neuron_tau > _SLOWEST * emulator.step * (1 + 1e-9):
+        raise ParameterError(
+            f"the neurons' time constant of {parts.neuron_tau:g} s is more than {_SLOWEST} of the "
+            f"emulator's steps of {emulator.step:g} s; build it with a longer --step"
+        )
+
+
+def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Integers:
+    """Give the whole machine a place if it fits, and else the tiles that are in use."""
+    machine, size = config.machine, config.machine.neuron.neurons
+    used = config.settings().weights.any(axis=(1, 2))
+    for neurons in config.symbols.populations.values():
+        used[np.array(neurons, np.int64) // size] = True
+    if like:
+        if len(missing := np.flatnonzero(used & (like.places[::size] < 0))):
+            raise ParameterError(
+                f"the update puts weights in tile {missing[0]}, which the emulator left out of "
+                f"{machine!r} as unused; use configure"
+            )
+        return like.places
+    span = -(-size // NEURONS)  # of the emulator's tiles in one of the machine's
+    used |= machine.tiles * span <= emulator.tiles
+    if (needed := int(used.sum()) * span) > emulator.tiles:
+        raise ParameterError(
+            f"the network takes {needed:,} tiles of {NEURONS} neurons, but the emulator holds "
+            f"{emulator.tiles:,} ({emulator.neurons:,} neurons); "
+            "use a larger board or a smaller network"
+        )
+    places = (np.cumsum(used)[:, None] - 1) * span * NEURONS + np.arange(size)
+    return np.where(used[:, None], places, -1).ravel()
+
+
+def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Integers, Array]:
+    """For `[tile, line]`: the signal before any filter, and that filter's time constant or 0."""
+    first, sites = netlist.first_filter, netlist.filter_sites
+    signals = np.append(np.arange(first), netlist.filter_sources)[netlist.lines]
+    taus = np.append(np.zeros(first), netlist.filter_taus * parts.filter_factors[sites])
+    chained = signals >= first
+    if len(heard := np.argwhere(chained & parts.gains.any(axis=2))):
+        raise ParameterError(
+            f"line {heard[0, 1]} of tile {heard[0, 0]} passes two filters in a row, and the "
+            "emulator has one on each line; put a neuron between them"
+        )
+    return np.where(chained, 0, signals), taus[netlist.lines]
+
+
+def _source_words(
+    netlist: Netlist, emulator: Emulator, places: Integers, reference: float
+) -> Integers:
+    """The source word of each signal but the filters."""
+    channels = map(emulator.channel_source, range(netlist.first_neuron - FIRST_CHANNEL))
+    neurons = (emulator.neuron_source(k) if k >= 0 else CONSTANT for k in places.tolist())
+    words = np.array([*[CONSTANT] * FIRST_CHANNEL, *channels, *neurons])
+    words[VREF] |= round(reference)
+    return words
+
+
+def _rate_words(rates: Array) -> Integers:
+    """Rates from 0 to 1, each with the largest exponent that its mantissa can stand."""
+    most = (1 << RATE_BITS) - 1
+    exponents = np.floor(np.log2(most / (rates * (most + 1))) / 2).clip(0, (1 << EXPONENT_BITS) - 1)
+    mantissas = np.rint(rates * (most + 1) * 4**exponents).clip(1, most)
+    return np.asarray(exponents.astype(np.int64) << RATE_BITS | mantissas.astype(np.int64))
+
+
+def _ringing_loops(netlist: Netlist, gains: Array, pace: float) -> Iterator[tuple[Integers, float]]:
+    """Direct loops that `pace` would unsettle, each with a pace that is safe.
+
+    With all its neurons in their linear range, a mode of eigenvalue `e` is multiplied by
+    `1 - pace (1 - e)` in a step. Modes that decay in the analog machine must decay here too.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    direct = (netlist.lines >= netlist.first_neuron) & (netlist.lines < netlist.first_filter)
+    tile, line, member = np.nonzero(gains * direct[:, :, None])
+    ends = tile * gains.shape[2] + member, netlist.lines[tile, line] - netlist.first_neuron
+    count = netlist.first_filter - netlist.first_neuron
+    matrix = csr_array((gains[tile, line, member], ends), shape=(count, count))
+    _, labels = connected_components(matrix, connection="strong")
+    for label in np.unique(labels[ends[0]][labels[ends[0]] == labels[ends[1]]]):
+        loop = np.flatnonzero(labels == label)
+        decay = 1 - np.linalg.eigvals(matrix[loop][:, loop].toarray())
+        decay = decay[decay.real > 1e-6]
+        safe = _MARGIN * (2 * decay.real / np.abs(decay) ** 2).min(initial=np.inf)
+        if safe < pace:
+            yield loop, max(float(safe), 2.0 ** (1 - KEEP_BITS))
+
+
+def _voltage(units: Array) -> NDArray[np.uint16]:
+    return np.asarray(np.rint(units).clip(0, (1 << VOLT_BITS) - 1), np.uint16)
+
+
+def _signed(name: str, values: Array, step: float) -> NDArray[np.uint16]:
+    codes, limit = np.rint(values / step), 1 << WORD_BITS - 1
+    if (beyond := (codes < -limit) | (codes >= limit)).any():
+        raise ParameterError(
+            f"{name} of {values[beyond][0]:.4g} is beyond the emulator's range of "
+            f"±{limit * step:g}; use a machine or a device with smaller ones"
+        )
+    return codes.astype(np.int16).view(np.uint16)

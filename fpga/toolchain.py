@@ -1,0 +1,66 @@
+"""Finds and runs Yosys, nextpnr, the bitstream packers and the programmer."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurotile._files import StrPath
+from neurotile.errors import FileError, ToolError
+from neurotile.fpga.board import Board
+
+__all__ = ["find_tool", "program", "run_tool"]
+
+PROGRAMMER = "openFPGALoader"
+
+
+def find_tool(name: str) -> str:
+    """The program that Amaranth's variable for `name` gives, or YoWASP's, or the system's."""
+    variable = name.upper().replace("-", "_")
+    if chosen := os.environ.get(variable):
+        if found := shutil.which(chosen):
+            return str(Path(found).absolute())
+        raise ToolError(f"{variable} is {chosen!r}, which is not a program; correct it or unset it")
+    # Our own environment's scripts count even if it has not been activated.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    if found := shutil.which(f"yowasp-{name}", path=path) or shutil.which(name, path=path):
+        return str(Path(found).absolute())
+    if name == PROGRAMMER:
+        remedy = "install it with your package manager"
+    else:
+        remedy = "run `pip install '.[fpga]'` in the neurotile checkout"
+    raise ToolError(f"{name} is not installed; {remedy}, or set {variable} to its path")
+
+
+def run_tool(name: str, arguments: Sequence[str], folder: StrPath) -> None:
+    """Run a tool in `folder`. YoWASP's sandbox needs every path to be relative to that."""
+    try:
+        done = subprocess.run(
+            [find_tool(name), *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise ToolError(f"{name} cannot be started: {error}; install it again") from None
+    if done.returncode:
+        lines = done.stdout.strip().splitlines()
+        said = [line for line in lines if "error" in line.lower()] or lines
+        raise ToolError("\n".join([f"{name} failed with status {done.returncode}:", *said[-8:]]))
+
+
+def program(bitstream: StrPath, board: Board | str) -> None:
+    """Load a bitstream into a board that is plugged in, through openFPGALoader."""
+    board = Board.named(board) if isinstance(board, str) else board
+    if not (path := Path(bitstream).absolute()).is_file():
+        raise FileError(f"{bitstream}: there is no such bitstream; run `neurotile build` first")
+    find_tool(PROGRAMMER)
+    try:
+        run_tool(PROGRAMMER, ["--board", board.programmer, str(path)], path.parent)
+    except ToolError as error:
+        raise ToolError(f"{error}\ncheck that the {board.title} is plugged in") from None
