@@ -141,8 +141,9 @@ def test_the_machine_grows_to_supply_filters_and_pads():
 
 
 def test_the_same_seed_gives_the_same_bits():
-    net = workloads.grid(12)
-    first, again, other = (nt.compile(net, seed=seed) for seed in (1, 1, 2))
+    # With no structure to follow, the result is left to chance.
+    net = layer(np.random.default_rng(0).random((100, 200)) < 0.03)
+    first, again, other = (nt.compile(net, PROTOTYPE, seed=seed) for seed in (1, 1, 2))
     assert first == again
     assert first.bits != other.bits
 

@@ -34,8 +34,14 @@ def estimate(placer: Placer, placement: Placement) -> Demand:
     ):
         side[(bundles.from_pad == 1) & (edge == number)] = end
     height, width = bottom - top + 1, right - left + 1
-    passing = np.maximum(height - np.diff(bundles.starts), 0) / (height * width)
-    across = _paint(lines.shape, top, bottom + 1, left, right, bundles.weight / height)
+    pins = np.diff(bundles.starts)
+    sites = placement.column.astype(np.int64) * (rows + 1) + placement.row
+    keys = np.sort(np.repeat(np.arange(len(pins)), pins) << 32 | sites[bundles.pins])
+    runs = np.bincount(keys[np.diff(keys, prepend=-2) != 1] >> 32)
+    # A tree to many scattered places crosses its box more than once.
+    crossings = np.maximum(1, 0.2 + 0.4 * np.sqrt(runs))
+    passing = np.maximum(crossings * height - pins, 0) / (height * width)
+    across = _paint(lines.shape, top, bottom + 1, left, right, bundles.weight * crossings / height)
     down = _paint(lines.shape, top, bottom + 1, left, right + 1, bundles.weight * passing)
     return Demand(_peak(across) * rows / (rows + 1), _peak((down + lines).T))
 

@@ -141,6 +141,9 @@ class Fitter:
             if across <= 2 or across * count <= _ROOMY:
                 rows = math.ceil(rows * across)
             else:
+                if margin > 1:
+                    # Tracks do not help tiles that vie for the wires between them; a gap does.
+                    rows, across = 2 * rows, across / 1.5
                 tracks = min(math.ceil(across * switch.tracks / 16) * 16, 1024)
                 more = min(max(switch.filters, math.ceil(2 * margin * filters)), tracks)
                 wider = replace(wider, switch=replace(switch, tracks=tracks, filters=more))

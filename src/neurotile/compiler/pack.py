@@ -2,7 +2,8 @@
 
 A tile grows from a seed by the neuron that adds the fewest new lines. The next seed is the most
 hemmed-in neighbour of the closed tiles, so that few gaps are left behind. Only a bounded number of
-a line's listeners are ever scanned, which keeps the time linear.
+a line's listeners are ever scanned, which keeps the time linear. The order of declaration is kept
+instead where it needs about as many tiles and far fewer links between them.
 """
 
 from dataclasses import dataclass
@@ -102,7 +103,40 @@ def pack(design: Design, neurons: int, lines: int, *, tight: bool) -> Packing:
     order = ints(np.argsort(design.floors, kind="stable"))
     graph = _Graph(design.starts, line, listener_starts, listeners, design.floors)
     _grow(graph, work, order, neurons, lines, tight)
-    return Packing(design, work.cluster)
+    grown = Packing(design, work.cluster)
+
+    # Growth sees only lines, so it would shuffle chains of partial sums that were declared abreast.
+    declared = Packing(design, np.empty(count, np.int32))
+    _in_order(graph, declared.cluster, np.full(max(distinct, 1), -1, np.int32), neurons, lines)
+    if len(declared) <= 1.02 * len(grown) and _links(declared) < 0.75 * _links(grown):
+        return declared
+    return grown
+
+
+def _links(packing: Packing) -> int:
+    """How many ordered pairs of clusters a signal passes between."""
+    sinks, first = packing.sinks, packing.design.first_neuron
+    inner = sinks.source >= first
+    origin = packing.cluster[sinks.source[inner] - first].astype(np.int64)
+    return len(np.unique(origin << 32 | sinks.cluster[inner]))
+
+
+@kernel
+def _in_order(graph: _Graph, cluster: Ints, heard_in: Ints, neurons: int, lines: int) -> None:
+    """Fill each tile with the next neurons, for as long as they fit."""
+    tile = size = taken = 0
+    for neuron in range(len(cluster)):
+        own = graph.lines[graph.starts[neuron] : graph.starts[neuron + 1]]
+        for line in own:
+            taken += heard_in[line] != tile
+        if size and (
+            size == neurons or taken > lines or graph.floors[neuron] != graph.floors[neuron - 1]
+        ):
+            tile, size, taken = tile + 1, 0, len(own)
+        for line in own:
+            heard_in[line] = tile
+        cluster[neuron] = tile
+        size += 1
 
 
 @inline

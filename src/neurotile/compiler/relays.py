@@ -114,8 +114,8 @@ def _families(
     """Groups of neurons that hear much the same lines, each with its rows of the synapse table."""
     synapses, line = design.synapses, design.lines.of_synapse
     rows = np.flatnonzero(np.isin(synapses.neuron, wide) & (synapses.source != REFERENCE_SOURCE))
-    centre = np.bincount(synapses.neuron[rows], line[rows], design.neurons)
-    centre = centre / np.maximum(np.diff(design.starts), 1)
+    total = np.bincount(synapses.neuron[rows], line[rows], design.neurons)
+    centre = total / np.maximum(np.diff(design.starts), 1)
     pending = [rows]
     while pending:
         rows = pending.pop()

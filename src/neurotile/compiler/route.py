@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurotile.compiler import search
-from neurotile.compiler.design import Ints, ints, rank_in_run
+from neurotile.compiler.design import Floats, Ints, ints, rank_in_run
 from neurotile.compiler.pack import Packing
-from neurotile.compiler.wires import Grid, Shape, output_wires, tile_cells
+from neurotile.compiler.wires import Grid, Shape, line_wires, output_wires, tile_cells
 from neurotile.errors import CompileError
 from neurotile.machine import Machine
 
 MAX_ROUNDS = 400
+_EFFORT, _EFFORT_A_SINK = 2e7, 1e4  # wires queued by all searches: a clock that is repeatable
 _PRESSURE = 6.0  # a wire costs this many times more for each other net on it
 _HISTORY = 0.3  # and this much more, for good, for each net too many in each round
 _EXIT = 4.0  # the cost of a wire by which a neuron's output may have to leave
+_LINE = 12.0  # the further cost of a line of a full tile
 _SHAKE = 4  # rounds between those in which the bystanders of a dispute move too
 
 
@@ -63,13 +65,13 @@ def route(
     machine: Machine, grid: Grid, packing: Packing, places: Ints, rng: np.random.Generator
 ) -> Routing:
     """Route a packing whose neurons stand at `places`, or raise `RoutingError`."""
-    nets, sources, sink_order = _nets(machine, grid.shape, packing, places)
+    tiles = np.zeros(len(packing), np.int32)
+    tiles[packing.cluster] = places // machine.neuron.neurons
+    nets, sources, sink_order = _nets(machine, grid.shape, packing, places, tiles)
     work = _work(grid)
-    # A column of outputs has one exit to spare. A stranger in a second one sets off a dispute
-    # that passes from output to output, a round at a time, so exits are made dear.
-    outputs, lines = nets.root[nets.root != search.FROM_PAD], machine.synapse.lines
-    work.cost[outputs - lines] = _EXIT
-    work.cost[outputs - lines + grid.shape.columns * grid.shape.slots] = _EXIT
+    outputs = nets.root[nets.root != search.FROM_PAD]
+    fullness = packing.widths / machine.lines
+    _foresee(work.cost, grid.shape, outputs, line_wires(machine, grid.shape)[tiles], fullness)
     count = len(sources)
     pool = (np.empty(8 * len(sink_order) + 64, np.int32) for _ in range(3))
     trees = search.Trees(np.zeros(count, np.int32), np.zeros(count, np.int32), *pool)
@@ -93,7 +95,7 @@ def route(
         history.append(len(overused))
         if not len(overused):
             break
-        if _hopeless(history, len(sink_order)):
+        if _hopeless(history, len(sink_order), int(work.counts[2])):
             raise _congested(machine, grid.shape, work.users, len(history))
         work.cost[overused] += _HISTORY * (work.users[overused] - 1)
         # A net that shares nothing may still hold the only wire that would settle a dispute.
@@ -111,22 +113,40 @@ def route(
     return Routing(grid.shape, wire, parent, tau, source, sink_wire)
 
 
-def _hopeless(history: list[int], sinks: int) -> bool:
+def _foresee(
+    cost: search.Costs, shape: Shape, outputs: Ints, lines: Ints, fullness: Floats
+) -> None:
+    """Raise in advance the price of wires that would take many rounds to clear of strangers.
+
+    A column of outputs has one exit to spare, and a stranger in a second one sets off a dispute
+    that passes from output to output. The lines of a nearly full tile are much the same.
+    """
+    scarcity = fullness[:, None] ** 4
+    cost[lines] += _LINE * scarcity
+    north = shape.tracks - shape.through
+    for end in (north, north + shape.columns * shape.slots):
+        cost[outputs + end] = _EXIT
+        cost[lines + end] += scarcity
+
+
+def _hopeless(history: list[int], sinks: int, effort: int) -> bool:
     """Whether overuse falls too slowly to go on. The nearer to zero, the more patience."""
     best = min(history)
     patience = int(np.clip(1200 / best, 6, 120))
-    if len(history) >= MAX_ROUNDS or (len(history) > 1 and best > max(sinks / 4, 200)):
+    if len(history) >= MAX_ROUNDS or (
+        len(history) > 1 and best > max(sinks / 4, 0.75 * history[-2], 200)
+    ):
+        return True
+    if effort > (_EFFORT + _EFFORT_A_SINK * sinks) * (1 if best > sinks / 200 else 3):
         return True
     return len(history) > patience and best > 0.8 * min(history[:-patience])
 
 
 def _nets(
-    machine: Machine, shape: Shape, packing: Packing, places: Ints
+    machine: Machine, shape: Shape, packing: Packing, places: Ints, tiles: Ints
 ) -> tuple[search.Nets, Ints, NDArray[np.intp]]:
     """The nets, the source of each, and which of the packing's sinks each of theirs is."""
     sinks, first_neuron = packing.sinks, packing.design.first_neuron
-    tiles = np.zeros(len(packing), np.int32)
-    tiles[packing.cluster] = places // machine.neuron.neurons
     row, column = tile_cells(machine, tiles[sinks.cluster])
     sources, net, fan_out = np.unique(sinks.source, return_inverse=True, return_counts=True)
     starts = ints(np.append(0, np.cumsum(fan_out)))
@@ -162,7 +182,7 @@ def _work(grid: Grid) -> search.Work:
         crossed=np.zeros(sides, np.int32),
         crossed_at=np.zeros(sides, np.float32),
         heap=np.zeros(4 * wires, np.int64),
-        counts=np.zeros(2, np.int32),
+        counts=np.zeros(3, np.int64),
     )
 
 

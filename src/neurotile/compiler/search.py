@@ -22,7 +22,7 @@ FROM_PAD = -1
 DONE, FULL, UNREACHABLE = 0, 1, 2
 
 _FILTER_COST = 3.0  # in wires; makes the sinks of a signal share one filter
-_GREED = 1.3  # weight of the estimate: above 1 gives up a little length for much speed
+_GREED = 1.8  # weight of the estimate: above 1 gives up a little length for much speed
 _RECENT = 256  # a branch starts from one of this many newest wires of its tree
 _IN_TREE, _NEW_PAD = -1, -2  # in place of the state before
 
@@ -61,7 +61,7 @@ class Work(NamedTuple):
     crossed: Ints  # the stamp of the last search to cross [cell, direction, stage]
     crossed_at: Costs
     heap: NDArray[np.int64]  # its length, then estimates and states packed in one number
-    counts: Ints  # the latest stamp, and the end of the trees
+    counts: NDArray[np.int64]  # the latest stamp, the end of the trees, and states queued
 
 
 class _Goal(NamedTuple):
@@ -133,6 +133,7 @@ def _offer(work: Work, goal: _Goal, state: int, before: int, spent: float, left:
     seen = work.seen[state]
     if seen < goal.stamp or (seen == goal.stamp and spent < work.spent[state] - 1e-3):
         work.seen[state], work.spent[state], work.before[state] = goal.stamp, spent, before
+        work.counts[2] += 1
         _push(work.heap, spent + _GREED * left, state)
 
 

@@ -28,7 +28,7 @@ def find_stacks(packing: Packing) -> Ints:
     keys = np.sort(line << 32 | sinks.cluster)
     repeated = np.bincount(keys[1:][np.diff(keys) == 1] & 0xFFFFFFFF, minlength=len(packing))
     widths = np.maximum(packing.widths, np.roll(packing.widths, 1))
-    return ints(np.cumsum(4 * repeated <= 3 * widths) - 1)
+    return ints(np.cumsum(3 * repeated <= 2 * widths) - 1)
 
 
 def stacked(stack: Ints, graph: csr_array, rows: int) -> Sites:
