@@ -11,6 +11,11 @@ from neurotile.machine import Machine
 
 Array = NDArray[np.float64]
 
+# A neuron counts as clipped when its sum asks for OVERDRIVE volts more than its ceiling and its
+# output is within ARRIVED volts of it. A glitch of microseconds in a sum is no clipping.
+OVERDRIVE = 1e-3
+ARRIVED = 0.05
+
 
 class Knee(NamedTuple):
     """Synapses are linear up to `start` volts, and then approach `start + headroom`."""
@@ -75,13 +80,7 @@ class Circuit:
 
     def clipping(self, sums: Array) -> NDArray[np.bool_]:
         """Which neurons are driven past their ceiling."""
-        return (sums[: self.neurons] + self.floors > self.ceilings + OVERDRIVE) & (
-            sums[: self.neurons] > 0
-        )
-
-
-OVERDRIVE = 1e-3
-"""Volts past its ceiling from which a neuron counts as clipped."""
+        return sums[: self.neurons] > np.maximum(self.ceilings - self.floors + OVERDRIVE, 0)
 
 
 def rectify(sums: Array, floors: Array, ceilings: Array) -> Array:

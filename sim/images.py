@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence
 
 from neurotile._files import StrPath, read_bytes
 from neurotile.errors import FileError, ParameterError
-from neurotile.sim.stimulus import _numbers
-
-Array = NDArray[np.float64]
+from neurotile.sim.blocks.ports import Array, numbers
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -50,7 +47,7 @@ def _read(path: StrPath) -> Iterator[Any]:
 
 
 def _brightness(picture: Any) -> Array:
-    values = _numbers("an image", picture)
+    values = numbers("an image", picture)
     if (kind := np.asarray(picture).dtype) in (np.uint8, np.uint16):
         values = values / np.iinfo(kind).max
     if values.ndim == 3 and values.shape[2] in (3, 4):

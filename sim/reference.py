@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.integrate import LSODA
 
 from neurotile.errors import SimulationError
-from neurotile.sim.circuit import Array, Circuit
+from neurotile.sim.circuit import ARRIVED, Array, Circuit
 from neurotile.sim.clock import TICK, Ticks
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.engine import State
@@ -45,7 +45,7 @@ class ReferenceEngine:
                 out[row] = self._values[neurons]
 
     def _integrate(self, duration: float, inputs: Array, noise: Array) -> None:
-        """Advance while the inputs and the noise go evenly from their first rows to their second."""
+        """Advance while the inputs and the noise go evenly from one row to the other."""
         circuit = self._circuit
 
         def sums(t: float, values: Array) -> Array:
@@ -66,7 +66,8 @@ class ReferenceEngine:
         while solver.status == "running":
             problem = solver.step()
             self.steps += 1
-            self._clipped |= circuit.clipping(sums(solver.t, solver.y))
+            arrived = solver.y[: circuit.neurons] > circuit.ceilings - ARRIVED
+            self._clipped |= circuit.clipping(sums(solver.t, solver.y)) & arrived
             if self.steps % _STALL == 0:
                 if 0 < mark > solver.t - tau:
                     problem = "a neuron chatters across its floor"

@@ -100,7 +100,10 @@ class Simulator:
             if (neurons := self._populations.get(name)) is None:
                 remedy = choices(name, self._populations)
                 raise ParameterError(f"there is no population {name!r} to start; {remedy}")
-            values[neurons] = as_vector(f"the initial value of {name!r}", volts, len(neurons))
+            what = f"the initial value of {name!r}"
+            values[neurons] = first = as_vector(what, volts, len(neurons))
+            for extreme in (first.min(), first.max()):
+                finite(f"{what} (V)", float(extreme), 0, self._config.machine.neuron.ceiling)
         return _spread_to_filters(self._circuit, values)
 
     @property

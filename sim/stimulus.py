@@ -34,14 +34,14 @@ class Table(NamedTuple):
             return np.repeat(self.volts, len(ticks), axis=0)
         left = np.clip(np.searchsorted(self.knots, ticks, "right") - 1, 0, len(self.knots) - 2)
         share = (ticks - self.knots[left]) / (self.knots[left + 1] - self.knots[left])
-        before = self.volts[left]
+        before = self.volts[left].astype(np.float64, copy=False)
         return np.asarray(before + np.clip(share, 0, 1)[:, None] * (self.volts[left + 1] - before))
 
     def window(self, start: int, stop: int) -> "Table":
         """The fewest knots that decide the voltages from `start` to `stop`."""
         first = max(int(np.searchsorted(self.knots, start, "right")) - 1, 0)
         last = int(np.searchsorted(self.knots, stop)) + 1
-        return Table(self.knots[first:last], self.volts[first:last])
+        return Table(self.knots[first:last], np.asarray(self.volts[first:last], dtype=np.float64))
 
 
 class Stimulus:
@@ -60,7 +60,10 @@ class Stimulus:
     def table(self, start: int, stop: int) -> Table:
         """Every channel over a span of ticks. The first and last knots enclose the span."""
         parts = [source.window(start, stop) for source in self._sources]
-        knots = np.unique(np.concatenate([np.empty(0, np.int64), *(part.knots for part in parts)]))
+        knots = parts[0].knots if parts else np.empty(0, np.int64)
+        for part in parts[1:]:
+            if not np.array_equal(part.knots, knots):
+                knots = np.union1d(knots, part.knots)
         if not len(knots) or knots[0] > start:
             knots = np.append(start, knots)
         if len(knots) == 1 or knots[-1] < stop:
@@ -92,13 +95,7 @@ def match_inputs(sizes: Mapping[str, int], inputs: Mapping[str, Any] | None) -> 
 
 def as_volts(what: str, values: object) -> Array:
     """`values` as an array of voltages. Refuse what is not one."""
-    volts = _numbers(what, values)
-    if volts.size and max(volts.max(), -volts.min()) > LARGEST:
-        raise ParameterError(
-            f"{what} reaches {volts.flat[np.abs(volts).argmax()]:g} V; "
-            "signals are in volts, and the machine works from 0 to a few"
-        )
-    return volts
+    return np.asarray(_numbers(what, values, LARGEST), dtype=np.float64)
 
 
 def as_vector(what: str, values: object, size: int) -> Array:
@@ -111,17 +108,22 @@ def as_vector(what: str, values: object, size: int) -> Array:
     return np.broadcast_to(volts, size)
 
 
-def _numbers(what: str, values: object) -> Array:
+def _numbers(what: str, values: object, largest: float) -> NDArray[Any]:
+    """Check an array without copying it, since it may be mapped from a long file."""
     try:
         array = np.asarray(values)
     except ValueError:
         raise ParameterError(f"{what} has rows of different lengths; make them equal") from None
     if array.dtype.kind not in "biuf":
         raise ParameterError(f"{what} must hold real numbers, not {values!r:.60}")
-    if not (sound := np.isfinite(array)).all():
-        place = f" at index {np.argwhere(~sound)[0].tolist()}" if array.ndim else ""
-        raise ParameterError(f"{what} holds {array[~sound].flat[0]}{place}; give finite numbers")
-    return array.astype(np.float64, copy=False)
+    if array.size and not -largest < array.min() <= array.max() < largest:
+        index = np.argwhere(~(np.abs(array) < largest))[0]
+        value, place = array[tuple(index)], f" at index {index.tolist()}" if array.ndim else ""
+        remedy = "give finite numbers"
+        if np.isfinite(value):
+            remedy = "signals are in volts, and the machine works from 0 to a few"
+        raise ParameterError(f"{what} holds {value:g}{place}; {remedy}")
+    return array
 
 
 def _source(name: str, size: int, value: Any) -> "Table | _Function":
@@ -133,8 +135,8 @@ def _source(name: str, size: int, value: Any) -> "Table | _Function":
 
 
 def _samples(name: str, size: int, times: object, values: object) -> Table:
-    seconds = _numbers(f"the times of input {name!r}", times)
-    volts = as_volts(f"input {name!r}", values)
+    seconds = _numbers(f"the times of input {name!r}", times, np.inf).astype(np.float64, copy=False)
+    volts = _numbers(f"input {name!r}", values, LARGEST)
     if size == 1 and volts.ndim == 1:
         volts = volts[:, None]
     if seconds.ndim != 1 or not len(seconds) or volts.shape != (len(seconds), size):

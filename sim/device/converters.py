@@ -28,7 +28,8 @@ class ConverterPair:
         """The readings of `volts`, `settling` seconds after the line was at `previous`."""
         line = np.asarray(volts, dtype=np.float64)
         if previous is not None and self._effect.settling:
-            line = line + (previous - line) * math.exp(-settling / self._effect.settling)
+            left = math.exp(-settling / self._effect.settling)
+            line = line + (np.asarray(previous, dtype=np.float64) - line) * left
         adc = self._machine.adc
         return adc.encode(_bowed(adc, line, self._effect.adc_inl))
 

@@ -1,7 +1,7 @@
 """A device: a set of effects, its presets and its file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any, Self, TypeVar
 
 from neurotile._checks import choices
@@ -113,12 +113,8 @@ class Device:
         for name, table in tables.items():
             if name not in EFFECTS:
                 raise ParameterError(f"there is no effect {name!r}; {choices(name, EFFECTS)}")
-            known = [each.name for each in fields(EFFECTS[name])]
             if not isinstance(table, Mapping):
-                raise ParameterError(f"{name} must be a table of {', '.join(known)}, not {table!r}")
-            for key in table:
-                if key not in known:
-                    raise ParameterError(f"{name} has no figure {key!r}; {choices(key, known)}")
+                raise ParameterError(f"{name} must be a table, headed [{name}], not {table!r}")
             figures[name] = {**figures.get(name, {}), **table}
         return cls(*(EFFECTS[name](**table) for name, table in figures.items()))
 

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from neurotile._checks import finite
+from neurotile._checks import choices, finite
+from neurotile.errors import ParameterError
 
 
 def _figure(default: float | None, unit: str, low: float = 0.0, high: float = math.inf) -> Any:
@@ -22,6 +23,13 @@ def _chance() -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Effect:
     """One way in which a chip departs from its description."""
+
+    def __new__(cls, **figures: object) -> Self:
+        known = [each.name for each in fields(cls)]
+        for key in figures:
+            if key not in known:
+                raise ParameterError(f"{cls.name()} has no figure {key!r}; {choices(key, known)}")
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         for each in fields(self):

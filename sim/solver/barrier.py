@@ -28,7 +28,7 @@ def new_barrier(threads: int) -> NDArray[np.int64]:
             give_way = ctypes.windll.kernel32.SwitchToThread
         else:
             give_way = ctypes.CDLL(None).sched_yield
-        barrier[_YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value
+        barrier[_YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
     return barrier
 
 

@@ -7,12 +7,12 @@ Filters close the loops: their outputs are predicted before a step and corrected
 """
 
 from neurotile._jit import inline
-from neurotile.sim.circuit import OVERDRIVE
+from neurotile.sim.circuit import ARRIVED
 from neurotile.sim.solver import layout as at
-from neurotile.sim.solver.layout import Drive, Memory, Program, Step
+from neurotile.sim.solver.layout import Memory, Program, Step
 from neurotile.sim.solver.vector import (
     Lanes,
-    fetch,
+    entry,
     least,
     load,
     most,
@@ -25,58 +25,31 @@ from neurotile.sim.solver.vector import (
 
 
 @inline
-def lag_response(x: Lanes) -> tuple[Lanes, Lanes]:
-    """`PULL` and `FOLLOW` for a step of `x` time constants."""
-    x = most(x, 1e-12)
-    y = least(x, 20.0) * (1 / 64)
+def _pull(x: Lanes) -> Lanes:
+    """`1 - exp(-x)`, to single precision even where `x` is tiny."""
+    y = least(x, 17.0) * (1 / 16)
     pull = y * (1 - y * (1 / 2 - y * (1 / 6 - y * (1 / 24 - y * (1 / 120)))))
-    for _ in range(6):  # each doubles the step
+    for _ in range(4):  # each doubles x
         pull = pull * (2 - pull)
-    return pull, 1 - pull / x
+    return pull
 
 
 @inline
 def prepare(program: Program, first: int, end: int, h: float) -> None:
     """Set the coefficients of some kinds for steps of `h` seconds."""
     for kind in range(first, end):
-        x = load(program.kinds, kind, at.RATE) * h
-        pull, follow = lag_response(x)
-        store(pull, program.kinds, kind, at.PULL)
-        store(follow, program.kinds, kind, at.FOLLOW)
-        store(1 / most(x, 1e-12), program.kinds, kind, at.LAG)
-
-
-@inline
-def weighted_sum(program: Program, memory: Memory, first: int, end: int, total: Lanes) -> Lanes:
-    """Add some lines to `total`. Four running sums hide the latency of the multiply-add."""
-    weights, lines, signals = program.weights, program.lines, memory.signals
-    second = third = fourth = splat(0)
-    while first < end:
-        total += load(weights, first) * fetch(signals, lines, first)
-        second += load(weights, first + 1) * fetch(signals, lines, first + 1)
-        third += load(weights, first + 2) * fetch(signals, lines, first + 2)
-        fourth += load(weights, first + 3) * fetch(signals, lines, first + 3)
-        first += 4
-    return (total + second) + (third + fourth)
-
-
-@inline
-def outer_sum(program: Program, memory: Memory, drive: Drive, step: Step, row: int) -> Lanes:
-    """A block's sums at the end of the step, without the lines from its own loop."""
-    total = load(program.offsets, row)
-    if step.noise_knot >= 0:
-        before = load(drive.noise, step.noise_knot, row)
-        total += before + (load(drive.noise, step.noise_knot + 1, row) - before) * step.noise_share
-    first, end = program.rows[row, at.FIRST_LINE], program.rows[row, at.LOOP_LINE]
-    return weighted_sum(program, memory, first, end, total)
+        x = most(load(program.kinds, kind, at.RATE) * h, 1e-12)
+        store(_pull(x), program.kinds, kind, at.PULL)
+        store(1 - _pull(x) / x, program.kinds, kind, at.FOLLOW)
+        store(1 / x, program.kinds, kind, at.LAG)
 
 
 @inline
 def target(program: Program, row: int, total: Lanes) -> Lanes:
     """The neuron curve, or the sum itself for wires."""
-    if program.rows[row, at.FLAGS] & at.LINEAR:
+    if entry(program.rows, row, at.FLAGS) & at.LINEAR:
         return total
-    kind = program.rows[row, at.KIND]
+    kind = entry(program.rows, row, at.KIND)
     level = load(program.kinds, kind, at.FLOOR) + least(total, load(program.kinds, kind, at.TOP))
     return where(total > 0, level, 0)
 
@@ -93,74 +66,98 @@ def publish(program: Program, memory: Memory, row: int, value: Lanes) -> None:
 
 
 @inline
-def note_clipping(program: Program, memory: Memory, row: int, total: Lanes) -> None:
-    """Remember the neurons whose sums are past their ceilings."""
-    over = total - load(program.kinds, program.rows[row, at.KIND], at.TOP)
-    if some(over > OVERDRIVE):
-        store(most(over - OVERDRIVE, load(memory.clipped, row)), memory.clipped, row)
+def note_sums(program: Program, memory: Memory, row: int, total: Lanes, value: Lanes) -> None:
+    """Remember sums past the ceiling whose outputs have arrived there, to report clipping."""
+    kinds, kind = program.kinds, entry(program.rows, row, at.KIND)
+    top = load(kinds, kind, at.TOP)
+    if some(total > top):
+        arrived = value > load(kinds, kind, at.FLOOR) + top - ARRIVED
+        store(most(load(memory.highest, row), where(arrived, total, 0)), memory.highest, row)
 
 
 @inline
 def _filter_change(program: Program, bank: int, gap: Lanes, rise: Lanes) -> Lanes:
     """A bank's change when its input is `gap` above it on average, and rises by `rise`."""
-    kind = program.rows[bank, at.KIND]
+    kind = entry(program.rows, bank, at.KIND)
     pull = load(program.kinds, kind, at.PULL)
     return pull * gap + (load(program.kinds, kind, at.FOLLOW) - 0.5 * pull) * rise
 
 
 @inline
-def _flushed(value: Lanes) -> Lanes:
-    """Stop a decay before it reaches the denormal numbers, which are very slow."""
-    return where(size(value) > 1e-18, value, 0)
+def response(program: Program, row: int, value: Lanes, f0: Lanes, f1: Lanes) -> Lanes:
+    """How far units rise from `value` while their targets go evenly from `f0` to `f1`."""
+    kinds, kind = program.kinds, entry(program.rows, row, at.KIND)
+    return load(kinds, kind, at.PULL) * (f0 - value) + load(kinds, kind, at.FOLLOW) * (f1 - f0)
+
+
+@inline
+def lag(program: Program, row: int, rise: Lanes) -> Lanes:
+    """How far the mean of units trails the mean of their targets: integrate their equation."""
+    return load(program.kinds, entry(program.rows, row, at.KIND), at.LAG) * rise
 
 
 @inline
 def predict(program: Program, memory: Memory, step: Step, row: int) -> None:
     """Publish where a row's filters will be if the row keeps its slope."""
-    for bank in range(program.rows[row, at.FIRST_BANK], program.rows[row, at.END_BANK]):
+    bank, end = entry(program.rows, row, at.FIRST_BANK), entry(program.rows, row, at.END_BANK)
+    if bank == end:
+        return
+    value = load(memory.state, step.old, row, at.VALUE)
+    if not entry(program.rows, row, at.FLAGS) & at.LOOP:  # the sums foresee corners
+        s0 = load(memory.state, step.old, row, at.SUM)
+        climb = load(memory.state, step.old, row, at.SUM_SLOPE) * step.h
+        f0, f1 = target(program, row, s0), target(program, row, s0 + climb)
+        rise = response(program, row, value, f0, f1)
+        simpson = (f0 + 4 * target(program, row, s0 + 0.5 * climb) + f1) * (1 / 6)
+        mean = simpson - lag(program, row, rise)
+    else:
         rise = load(memory.state, step.old, row, at.SLOPE) * step.h
-        mean = load(memory.state, step.old, row, at.VALUE) + 0.5 * rise
+        mean = value + 0.5 * rise
+    while bank < end:
         value = load(memory.state, step.old, bank, at.VALUE)
         publish(program, memory, bank, value + _filter_change(program, bank, mean - value, rise))
+        bank += 1
+
+
+@inline
+def accumulate(memory: Memory, step: Step, bank: int, before: Lanes, change: Lanes) -> Lanes:
+    """Add to a bank's value, by compensated summation.
+
+    In plain single precision a 500 ms filter at 10 µs steps would stall 6 mV short of its input.
+    """
+    change += load(memory.state, step.old, bank, at.RESIDUE)
+    after = before + change
+    store(after, memory.state, step.new, bank, at.VALUE)
+    store(change - (after - before), memory.state, step.new, bank, at.RESIDUE)
+    return after
 
 
 @inline
 def finish(
-    program: Program, memory: Memory, step: Step, row: int, value: Lanes, mean: Lanes
+    program: Program, memory: Memory, step: Step, row: int, value: Lanes, rise: Lanes, mean: Lanes
 ) -> Lanes:
     """Take a row to `value` and correct its filters. Return how far their prediction missed."""
     state = memory.state
-    value = _flushed(value)
-    rise = value - load(state, step.old, row, at.VALUE)
     store(value, state, step.new, row, at.VALUE)
-    store(rise * step.per_h, state, step.new, row, at.SLOPE)
     publish(program, memory, row, value)
     miss = splat(0)
-    for bank in range(program.rows[row, at.FIRST_BANK], program.rows[row, at.END_BANK]):
-        # Compensated summation: in single precision alone, a 500 ms filter at 10 µs steps
-        # would stall 6 mV short of its input.
+    bank = entry(program.rows, row, at.FIRST_BANK)
+    while bank < entry(program.rows, row, at.END_BANK):
         before = load(state, step.old, bank, at.VALUE)
-        residue = load(state, step.old, bank, at.RESIDUE)
-        change = _filter_change(program, bank, mean - before, rise) + residue
-        after = before + change
-        store(_flushed(after), state, step.new, bank, at.VALUE)
-        store(change - (after - before), state, step.new, bank, at.RESIDUE)
-        if step.careful:
-            miss = most(miss, size(after - load(memory.signals, bank)))
+        change = _filter_change(program, bank, mean - before, rise)
+        after = accumulate(memory, step, bank, before, change)
+        miss = most(miss, size(after - load(memory.signals, bank)))
+        bank += 1
     return miss
 
 
 @inline
-def track_sum(memory: Memory, step: Step, row: int, total: Lanes) -> tuple[Lanes, Lanes]:
-    """Store a block's new sums. Return the old ones, and their sag below the chord mid-step."""
+def sag_of(memory: Memory, step: Step, row: int) -> Lanes:
+    """How far a block's sums lie below their chord mid-step, judged by the step before."""
     state = memory.state
-    before = load(state, step.old, row, at.SUM)
-    store(total, state, step.new, row, at.SUM)
-    if not step.careful:
-        return before, splat(0)
-    slope = (total - before) * step.per_h
+    slope = (load(state, step.new, row, at.SUM) - load(state, step.old, row, at.SUM)) * step.per_h
     store(slope, state, step.new, row, at.SUM_SLOPE)
-    return before, (slope - load(state, step.old, row, at.SUM_SLOPE)) * step.bend
+    return (slope - load(state, step.old, row, at.SUM_SLOPE)) * step.bend
 
 
 @inline
@@ -169,56 +166,61 @@ def twist(program: Program, step: Step, row: int, gap: Lanes, rise: Lanes) -> La
 
     `gap` is the row's distance from its target at the end, which gives its true slope there.
     """
-    if not (step.careful and program.rows[row, at.FLAGS] & at.HEARD):
+    if not entry(program.rows, row, at.FLAGS) & at.HEARD:
         return splat(0)
-    lag = load(program.kinds, program.rows[row, at.KIND], at.LAG)
-    return size(gap - lag * rise) / most(lag * lag, 1)
+    brevity = load(program.kinds, entry(program.rows, row, at.KIND), at.LAG)
+    return size(gap - brevity * rise) / most(brevity * brevity, 1)
 
 
 @inline
 def _across_corners(
-    x: Lanes, floor: Lanes, top: Lanes, s0: Lanes, s1: Lanes, f0: Lanes, f1: Lanes, value: Lanes
+    program: Program, step: Step, row: int, s0: Lanes, s1: Lanes, f0: Lanes, f1: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """The end value and the mean target when the target is flat, then sloping, then flat."""
-    reach = 1 / (s1 - s0)
-    at_threshold = most(least((0 - s0) * reach, 1), 0)
-    at_ceiling = most(least((top - s0) * reach, 1), 0)
-    enter, leave = least(at_threshold, at_ceiling), most(at_threshold, at_ceiling)
-    g0, g1 = floor + most(least(s0, top), 0), floor + most(least(s1, top), 0)
-    value += lag_response(x * enter)[0] * (f0 - value)
-    pull, follow = lag_response(x * (leave - enter))
-    value += pull * (g0 - value) + follow * (g1 - g0)
-    value += lag_response(x * (1 - leave))[0] * (f1 - value)
-    return value, enter * f0 + (leave - enter) * 0.5 * (g0 + g1) + (1 - leave) * f1
+    """For a target that is flat, then sloping, then flat: the response to it, and its mean.
+
+    The target is a sum of jumps and ramps that start where it enters and leaves the slope.
+    """
+    kinds, kind = program.kinds, entry(program.rows, row, at.KIND)
+    floor, top = load(kinds, kind, at.FLOOR), load(kinds, kind, at.TOP)
+    climb = s1 - s0
+    reach = 1 / climb
+    since_threshold = most(least(s1 * reach, 1), 0)  # as parts of the step
+    since_ceiling = most(least((s1 - top) * reach, 1), 0)
+    entered, left = most(since_threshold, since_ceiling), least(since_threshold, since_ceiling)
+    jump_in = floor + most(least(s0, top), 0) - f0
+    jump_out = f1 - floor - most(least(s1, top), 0)
+    x = load(kinds, kind, at.RATE) * step.h
+    early, late = _pull(x * entered), _pull(x * left)
+    ramp = climb * (entered - left - lag(program, row, early - late))
+    area = jump_in * entered + jump_out * left + 0.5 * climb * (entered * entered - left * left)
+    return jump_in * early + jump_out * late + ramp, f0 + area
 
 
 @inline
 def step_block(
-    program: Program, memory: Memory, drive: Drive, step: Step, row: int
+    program: Program, memory: Memory, step: Step, row: int
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Step a block that is in no loop. Return its errors: sag, twist and miss."""
-    kinds, kind = program.kinds, program.rows[row, at.KIND]
-    s1 = outer_sum(program, memory, drive, step, row)
-    s0, sag = track_sum(memory, step, row, s1)
-    f0, f1 = target(program, row, s0), target(program, row, s1)
+    """Step a block that is in no loop, given its new sums. Return its sag, twist and miss."""
+    kinds, kind = program.kinds, entry(program.rows, row, at.KIND)
+    s0, s1 = load(memory.state, step.old, row, at.SUM), load(memory.state, step.new, row, at.SUM)
     v0 = load(memory.state, step.old, row, at.VALUE)
-    v1 = v0 + load(kinds, kind, at.PULL) * (f0 - v0) + load(kinds, kind, at.FOLLOW) * (f1 - f0)
-    mean = 0.5 * (f0 + f1)
+    f0, f1 = target(program, row, s0), target(program, row, s1)
+    rise, mean = response(program, row, v0, f0, f1), 0.5 * (f0 + f1)
 
     # Allowing for the sag makes the mean, and so the filters, accurate to third order.
-    if program.rows[row, at.FLAGS] & at.LINEAR:
-        mean -= sag * (2 / 3)
+    sag = sag_of(memory, step, row)
+    if entry(program.rows, row, at.FLAGS) & at.LINEAR:
+        v1, mean = v0 + rise, mean - sag * (2 / 3)
     else:
         top = load(kinds, kind, at.TOP)
-        if step.careful:
-            mean -= where((s1 > 0) ^ (s1 > top), sag * (2 / 3), 0)
+        mean -= where((s1 > 0) ^ (s1 > top), sag * (2 / 3), 0)
         crossed = ((s0 > 0) ^ (s1 > 0)) | ((s0 > top) ^ (s1 > top))
         if some(crossed):
-            x, floor = load(kinds, kind, at.RATE) * step.h, load(kinds, kind, at.FLOOR)
-            cornered, cornered_mean = _across_corners(x, floor, top, s0, s1, f0, f1, v0)
-            v1, mean = where(crossed, cornered, v1), where(crossed, cornered_mean, mean)
-        note_clipping(program, memory, row, s1)
+            answer, cornered_mean = _across_corners(program, step, row, s0, s1, f0, f1)
+            rise = where(crossed, load(kinds, kind, at.PULL) * (f0 - v0) + answer, rise)
+            mean = where(crossed, cornered_mean, mean)
+        v1 = most(v0 + rise, 0)
+        note_sums(program, memory, row, s1, v1)
 
-    mean -= load(kinds, kind, at.LAG) * (v1 - v0)  # integrate tau dv/dt = f - v over the step
-    miss = finish(program, memory, step, row, v1, mean)
-    return size(sag), twist(program, step, row, f1 - v1, v1 - v0), miss
+    miss = finish(program, memory, step, row, v1, rise, mean - lag(program, row, rise))
+    return size(sag), twist(program, step, row, f1 - v1, rise), miss

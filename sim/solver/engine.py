@@ -11,9 +11,9 @@ from neurotile.sim.clock import NANOSECOND, Ticks, to_ticks
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.engine import State
 from neurotile.sim.solver import layout as at
-from neurotile.sim.solver import stepping
+from neurotile.sim.solver import short, stepping
 from neurotile.sim.solver.barrier import new_barrier
-from neurotile.sim.solver.layout import Drive, Memory
+from neurotile.sim.solver.layout import Drive, Memory, Samples
 from neurotile.sim.solver.loops import STAGES
 from neurotile.sim.solver.plan import plan
 from neurotile.sim.solver.tuning import tune
@@ -52,16 +52,19 @@ class TileEngine:
             state=zeros(2, rows, at.SUM_SLOPE + 1),
             signals=zeros(2 * rows),
             stages=zeros(rows if looped else 0, STAGES),
-            clipped=zeros(rows),
+            highest=zeros(rows),
             errors=zeros(self._threads),
             clock=np.zeros(at.SIDE + 1, dtype=np.int64),
         )
+        simple = not (self._control.adaptive or looped or circuit.floors.any())
+        self._loop = short.run if simple else stepping.run
         self._silence = zeros(0, 0)
+        self._fresh = True
         self._forget()
 
     @property
     def name(self) -> str:
-        return "adaptive" if self._control.careful else "fixed-step"
+        return "adaptive" if self._control.adaptive else "fixed-step"
 
     @property
     def now(self) -> int:
@@ -92,25 +95,25 @@ class TileEngine:
             noise = zeros(len(values), int(self._program.shares[-1, -1]))
             noise.reshape(len(values), -1)[:, self._slots[: self._circuit.neurons]] = values
         drive = Drive(np.array(inputs.knots), volts, noise, start, period)
-        samples = stepping.Samples(stops, rows, self._slots[neurons], out)
+        samples = Samples(stops, rows, self._slots[neurons], out)
         shared = self._program, self._memory, self._control, drive
         if self._threads == 1:
-            stepping.run(*shared, samples, self._fresh, new_barrier(1), 0)
+            self._loop(*shared, samples, self._fresh, new_barrier(1), 0)
         else:
             # Compile before the threads start, so that none waits at the barrier meanwhile.
-            stepping.run(*shared, samples._replace(stops=stops[:0]), self._fresh, new_barrier(1), 0)
+            self._loop(*shared, samples._replace(stops=stops[:0]), self._fresh, new_barrier(1), 0)
             barrier = new_barrier(self._threads)
             with ThreadPoolExecutor(self._threads) as pool:
                 for thread in range(self._threads):
-                    pool.submit(stepping.run, *shared, samples, False, barrier, thread)
+                    pool.submit(self._loop, *shared, samples, False, barrier, thread)
         self._fresh = False
 
     def values(self) -> Array:
         return self._state[:, at.VALUE].ravel()[self._slots].astype(np.float64)
 
     def take_clipped(self) -> NDArray[np.bool_]:
-        clipped = self._memory.clipped.ravel()[self._slots[: self._circuit.neurons]] > 0
-        self._memory.clipped[:] = 0
+        clipped = self._circuit.clipping(self._memory.highest.ravel()[self._slots])
+        self._memory.highest[:] = 0
         return clipped
 
     def save(self) -> State:
@@ -133,6 +136,6 @@ class TileEngine:
     def _forget(self) -> None:
         """Start the next run without slopes, and with a step that is short for any neuron."""
         self._fresh = True
-        short = max(int(to_ticks(self._control.neuron_tau / 100)), NANOSECOND)
+        brief = max(int(to_ticks(self._control.neuron_tau / 100)), NANOSECOND)
         longest = self._control.longest
-        self._memory.clock[_PACE] = min(short, longest) if self._control.careful else longest
+        self._memory.clock[_PACE] = min(brief, longest) if self._control.adaptive else longest

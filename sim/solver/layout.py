@@ -27,6 +27,7 @@ END_GROUP = 7  # the row after the last block that must be stepped together with
 LINEAR = 1  # wires, not neurons
 LOOP = 2  # needs short steps of its own
 HEARD = 4  # some unit outside its loop hears it without a filter
+QUAD = 8  # its lines serve the next three blocks too
 
 # Fields of `Program.kinds`. The last three are for the current step length, h.
 RATE = 0  # 1 / tau
@@ -42,6 +43,8 @@ SLOPE = 1  # over the last step
 RESIDUE = 1  # for a bank: what rounding left out of VALUE
 SUM = 2
 SUM_SLOPE = 3
+AHEAD = 1  # in short steps: the mean expected over the next
+TARGET = 2  # in short steps
 
 # Entries of `Memory.clock`, in ticks where they are times.
 NOW = 0
@@ -57,7 +60,8 @@ class Program(NamedTuple):
 
     rows: NDArray[np.int32]
     lines: NDArray[np.uint32]  # slots of `Memory.signals`, padded to fours
-    weights: Floats  # [line, lane]
+    weights: Floats  # [line, lane], or if `paired`, [line // 2, lane]
+    paired: bool  # two lines share each word, as bfloat16 numbers
     offsets: Floats  # [row, lane]
     kinds: Floats  # [kind, field, lane]; rows with equal parameters share an entry
     shares: Integers  # [level, thread]: the first block of each thread, then the end
@@ -72,7 +76,7 @@ class Memory(NamedTuple):
     state: Floats  # [side, row, field, lane]; a step writes the other side, so it can be refused
     signals: Floats  # [row, lane] as others hear them, then the same after compression
     stages: Floats  # [row, stage, lane]: scratch for loops
-    clipped: Floats  # [row, lane]: above 0 once the neuron has clipped
+    highest: Floats  # [row, lane]: of the sums so far
     errors: Floats  # [thread, measure]
     clock: Integers
 
@@ -97,4 +101,31 @@ class Step(NamedTuple):
     new: int
     noise_knot: int  # the last one before the end of the step, or -1
     noise_share: float
-    careful: bool  # whether errors are measured
+
+
+class Control(NamedTuple):
+    """How steps are chosen. `tuning` sets these from the structure of a circuit.
+
+    An error in what a neuron hears does two things: it shows in the neuron's output for a
+    moment, and the part `h / filter_tau` of it stays in the filters.
+    """
+
+    adaptive: bool
+    longest: int  # ticks
+    passing: float = 1.0  # volts of error allowed in an output
+    lasting: float = 1.0  # volts of error allowed into a filter in one step
+    neuron_tau: float = 1.0
+    filter_tau: float = 1.0  # the shortest
+    input_gain: float = 1.0  # from an error in such a signal to the output that feels it most
+    unit_gain: float = 1.0
+    filter_gain: float = 1.0
+    forgetting: int = 0  # ticks after which the neurons keep no trace of an error
+
+
+class Samples(NamedTuple):
+    """Where to stop, and what to record there."""
+
+    stops: Integers
+    rows: Integers  # the row of `out` for each stop, or -1
+    slots: Integers  # row * LANES + lane, for each column of `out`
+    out: NDArray[np.float64]

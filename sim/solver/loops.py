@@ -8,16 +8,15 @@ from neurotile._jit import inline, kernel
 from neurotile.sim.solver import layout as at
 from neurotile.sim.solver.blocks import (
     finish,
-    note_clipping,
-    outer_sum,
+    note_sums,
     publish,
+    sag_of,
     target,
-    track_sum,
     twist,
-    weighted_sum,
 )
-from neurotile.sim.solver.layout import Drive, Memory, Program, Step
-from neurotile.sim.solver.vector import Lanes, least, load, most, peak, size, splat, store
+from neurotile.sim.solver.layout import Memory, Program, Step
+from neurotile.sim.solver.sums import weighted_sum
+from neurotile.sim.solver.vector import Lanes, entry, least, load, most, peak, size, splat, store
 
 # Fields of `Memory.stages`. The first four hold the slopes of the method's stages.
 _VALUE, _AREA, _SAG = 4, 5, 6
@@ -47,15 +46,15 @@ def _whole_sum(program: Program, memory: Memory, step: Step, row: int, share: fl
     """A block's sums at a `share` of the long step. What comes from outside is a parabola."""
     s0, s1 = load(memory.state, step.old, row, at.SUM), load(memory.state, step.new, row, at.SUM)
     outer = s0 + (s1 - s0) * share - load(memory.stages, row, _SAG) * (4 * share * (1 - share))
-    first, end = program.rows[row, at.LOOP_LINE], program.rows[row, at.END_LINE]
-    return weighted_sum(program, memory, first, end, outer)
+    first, end = entry(program.rows, row, at.LOOP_LINE), entry(program.rows, row, at.END_LINE)
+    return outer + weighted_sum(program, memory, first, end)
 
 
 @inline
 def _integrate(program: Program, memory: Memory, step: Step, first: int, end: int) -> None:
     """Take `_VALUE` to the end of the long step, and leave its integral in `_AREA`."""
     stages = memory.stages
-    tau = 1 / peak(load(program.kinds, program.rows[first, at.KIND], at.RATE))
+    tau = 1 / peak(load(program.kinds, entry(program.rows, first, at.KIND), at.RATE))
     done, dt, first_stage = 0.0, 1.0 * tau, 0
     while done < step.h:
         final = dt >= step.h - done
@@ -68,11 +67,11 @@ def _integrate(program: Program, memory: Memory, step: Step, first: int, end: in
             for row in range(first, end):
                 total = _whole_sum(program, memory, step, row, share)
                 gap = target(program, row, total) - load(memory.signals, row)
-                slope = gap * load(program.kinds, program.rows[row, at.KIND], at.RATE)
-                if not program.rows[row, at.FLAGS] & at.LINEAR:
+                slope = gap * load(program.kinds, entry(program.rows, row, at.KIND), at.RATE)
+                if not entry(program.rows, row, at.FLAGS) & at.LINEAR:
                     slope = most(least(slope, program.slew_rate), -program.slew_rate)
                     if stage == 3 and final:
-                        note_clipping(program, memory, row, total)
+                        note_sums(program, memory, row, total, load(memory.signals, row))
                 store(slope, stages, row, stage)
         first_stage = 1  # the last slope of one short step is the first of the next
 
@@ -93,24 +92,35 @@ def _integrate(program: Program, memory: Memory, step: Step, first: int, end: in
         dt = max(dt * min(max(0.8 * (ratio + 1e-9) ** (-1 / 3), 0.2), 2.0), _SHORTEST * tau)
 
 
+@inline
+def _bounded(program: Program, row: int, value: Lanes) -> Lanes:
+    """Keep the error of a step from taking a neuron below 0 V or above its ceiling."""
+    if entry(program.rows, row, at.FLAGS) & at.LINEAR:
+        return value
+    kind = entry(program.rows, row, at.KIND)
+    ceiling = load(program.kinds, kind, at.FLOOR) + load(program.kinds, kind, at.TOP)
+    return most(least(value, ceiling), 0)
+
+
 @kernel
 def step_loop(
-    program: Program, memory: Memory, drive: Drive, step: Step, first: int, end: int
+    program: Program, memory: Memory, step: Step, first: int, end: int
 ) -> tuple[float, float, float]:
     """Step the blocks of one loop. Return their errors: sag, twist and miss."""
     sags = twists = misses = splat(0)
     for row in range(first, end):
-        sag = track_sum(memory, step, row, outer_sum(program, memory, drive, step, row))[1]
+        sag = sag_of(memory, step, row)
         sags = most(sags, size(sag))
         store(sag, memory.stages, row, _SAG)
         store(load(memory.state, step.old, row, at.VALUE), memory.stages, row, _VALUE)
         store(0, memory.stages, row, _AREA)
     _integrate(program, memory, step, first, end)
     for row in range(first, end):
-        value = load(memory.stages, row, _VALUE)
-        rate = load(program.kinds, program.rows[row, at.KIND], at.RATE)
+        value = _bounded(program, row, load(memory.stages, row, _VALUE))
+        rate = load(program.kinds, entry(program.rows, row, at.KIND), at.RATE)
         rise = value - load(memory.state, step.old, row, at.VALUE)
         twists = most(twists, twist(program, step, row, load(memory.stages, row, 0) / rate, rise))
+        store(rise * step.per_h, memory.state, step.new, row, at.SLOPE)
         mean = load(memory.stages, row, _AREA) * step.per_h
-        misses = most(misses, finish(program, memory, step, row, value, mean))
+        misses = most(misses, finish(program, memory, step, row, value, rise, mean))
     return peak(sags), peak(twists), peak(misses)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from neurotile.sim.circuit import Circuit
 from neurotile.sim.solver import layout as at
 from neurotile.sim.solver.layout import Floats, Integers, Program
-from neurotile.sim.solver.vector import LANES, zeros
+from neurotile.sim.solver.vector import COLUMNS, LANES, zeros
 from neurotile.sim.structure import Structure, analyse, masked, owners
 
 _BLOCK_COST = 24  # lines that take as long as the rest of a block's step
@@ -36,18 +36,18 @@ def plan(circuit: Circuit, threads: int, *, exactly: bool) -> Plan:
 
     first_block = -(-channels // LANES)
     slots = np.arange(channels + circuit.units)
-    place, group, looped = _blocks(circuit, fast, hears, direct)
+    place, group, flags = _blocks(circuit, fast, hears, direct)
     slots[channels + fast] = first_block * LANES + place
     first_bank = first_block + len(group)
     place, owner = _banks(slots[gains.indices[gains.indptr[filters]]])
     slots[channels:][filters] = first_bank * LANES + place
 
-    rows = np.zeros((first_bank + len(owner), at.END_GROUP + 1), dtype=np.int32)
+    rows = np.zeros((first_bank + len(owner), COLUMNS), dtype=np.int32)
     blocks, row_of = rows[first_block:first_bank], slots[channels:] // LANES
     banks = first_bank + np.searchsorted(owner, np.arange(len(rows) + 1))
     rows[:, at.FIRST_BANK], rows[:, at.END_BANK] = banks[:-1], banks[1:]
     blocks[:, at.END_GROUP] = first_block + np.searchsorted(group, group, "right")
-    blocks[looped, at.FLAGS] = at.LOOP
+    blocks[:, at.FLAGS] = flags
     rows[row_of[filters.stop :], at.FLAGS] |= at.LINEAR
     outward = direct.level[owners(hears)] != direct.level[hears.indices]
     rows[row_of[hears.indices[outward]], at.FLAGS] |= at.HEARD
@@ -62,7 +62,9 @@ def plan(circuit: Circuit, threads: int, *, exactly: bool) -> Plan:
     shares = first_block + _shares(blocks, group, level[first_block:first_bank], threads, exactly)
     knee, headroom = circuit.knee or (0.0, 0.0)
     slew_rate = min(circuit.slew_rate, 1e30)
-    program = Program(rows, lines, weights, offsets, kinds, shares, knee, headroom, slew_rate)
+    program = Program(
+        rows, lines, *_paired(weights), offsets, kinds, shares, knee, headroom, slew_rate
+    )
     return Plan(program, slots, direct)
 
 
@@ -72,18 +74,18 @@ def _runs(*keys: NDArray[np.generic]) -> Integers:
     return np.append(0, np.cumsum(change))[: len(keys[0])]
 
 
-def _rank(run: Integers) -> Integers:
+def _rank(run: NDArray[np.integer]) -> Integers:
     """The place of each element within its run."""
     return np.arange(len(run)) - np.searchsorted(run, run)
 
 
 def _blocks(
     circuit: Circuit, fast: Integers, hears: csr_array, direct: Structure
-) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+) -> tuple[Integers, Integers, Integers]:
     """Put the units of one level, tile and sort together, since they share their lines.
 
-    Return each unit's slot counted from the first block, and for each block its group and
-    whether that takes short steps. Blocks come in order of level, then of group.
+    Return each unit's slot counted from the first block, and for each block its group (a
+    loop, a quad or itself) and its flags. Blocks come in order of level, with the loops of each last.
     """
     neurons = circuit.neurons
     short = direct.looped.copy()
@@ -103,8 +105,27 @@ def _blocks(
     _, group = connected_components(csr_array(joined, shape=(count, count)), directed=False)
     level, looped = np.zeros(count, np.int64), np.zeros(count, bool)
     level[block[fast]], looped[block[fast]] = direct.level[fast], short[fast]
+    group = np.where(looped, count + group, _alike(circuit, fast, block[fast], level))
     order = np.lexsort((group, level))
-    return np.argsort(order)[block[fast]] * LANES + lane[fast], _runs(group[order]), looped[order]
+    run, looped = _runs(group[order]), looped[order]
+    rank = _rank(run)
+    in_quad = ~looped & (rank < np.bincount(run)[run] // 4 * 4)
+    group = _runs(run, np.where(looped, 0, np.where(in_quad, rank // 4, rank)))
+    flags = at.LOOP * looped + at.QUAD * (in_quad & (rank % 4 == 0))
+    return np.argsort(order)[block[fast]] * LANES + lane[fast], group, flags
+
+
+def _alike(circuit: Circuit, fast: Integers, block: Integers, level: Integers) -> Integers:
+    """For each block, the first of its level that hears the same signals.
+
+    They are compared by a random fingerprint. A false match would only cost time.
+    """
+    members = csr_array((np.ones(len(fast), bool), (block, fast)), (len(level), circuit.units))
+    heard = members @ circuit.gains.astype(bool)
+    heard.sort_indices()
+    prints = heard @ np.random.default_rng(0).random(heard.shape[1]) + 1j * level
+    _, first, which = np.unique(prints, return_index=True, return_inverse=True)
+    return first[which]
 
 
 def _banks(sources: Integers) -> tuple[Integers, Integers]:
@@ -154,21 +175,35 @@ def _lines(
     if circuit.knee:
         source[listener < circuit.neurons] += len(rows) * LANES
     row, lane = np.divmod(slots[channels:][listener], LANES)
-    part = 2 * row + inner
+    member, width = np.zeros(len(rows), np.int32), np.ones(2 * len(rows), np.int32)
+    quads = np.flatnonzero(rows[:, at.FLAGS] & at.QUAD)
+    member[quads[:, None] + np.arange(4)], width[2 * quads] = np.arange(4), 4
+    part = 2 * (row - member[row]) + inner
 
     heard = csr_array(
         (np.ones(len(part), bool), (part, source)), shape=(2 * len(rows), 2 * len(rows) * LANES)
     )
-    starts = np.append(0, np.cumsum(-(-np.diff(heard.indptr) // 4) * 4))
+    starts = np.append(0, np.cumsum(-(-np.diff(heard.indptr) * width // 4) * 4))
     rows[:, at.FIRST_LINE], rows[:, at.LOOP_LINE] = starts[:-1:2], starts[1::2]
     rows[:, at.END_LINE] = starts[2::2]
-    heard.data = np.arange(heard.nnz) + (starts - heard.indptr)[owners(heard)]
+    owner = owners(heard)
+    heard.data = (starts[owner] + _rank(owner) * width[owner]).astype(np.int32)
     lines = np.zeros(starts[-1], dtype=np.uint32)  # padding hears slot 0, with no weight
     lines[heard.data] = heard.indices
     weights = zeros(len(lines))
     if heard.nnz:
-        weights[heard[part, source], lane] = gains.data
+        weights[heard[part, source] + member[row], lane] = gains.data
     return lines, weights
+
+
+def _paired(weights: Floats) -> tuple[Floats, bool]:
+    """Halve the memory that each step reads, if that rounds no weight."""
+    words = weights.view(np.uint32)
+    if (words & 0xFFFF).any():
+        return weights, False
+    pairs = zeros(len(weights) // 2)
+    np.bitwise_or(words[::2], words[1::2] >> 16, out=pairs.view(np.uint32))
+    return pairs, True
 
 
 def _shares(

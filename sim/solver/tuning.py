@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 
 from neurotile.sim.circuit import Array, Circuit
 from neurotile.sim.clock import LONGEST, to_ticks
+from neurotile.sim.solver.layout import Control
 from neurotile.sim.solver.plan import Plan
-from neurotile.sim.solver.stepping import Control
 from neurotile.sim.structure import Structure, find_loops, masked, owners
 
 # Parts of the tolerance. They were set against converged runs of random circuits; see
 # tests/sim/test_accuracy.py.
-_PASSING = 1 / 3
+_PASSING = 1 / 2
 _LASTING = 1 / 4  # where loops forget
 _LASTING_IN_MEMORY = 1 / 4000  # in oscillators, integrators and latches, where errors add up
 _CHEAP = 2000  # lines. Steps of a smaller circuit cost so little that they may as well be short.
@@ -28,18 +28,18 @@ def tune(
     neuron_tau = circuit.machine.neuron.tau
     filter_tau = float(circuit.taus[circuit.filters].min(initial=np.inf))
     if step is not None and step <= neuron_tau * (1 + 1e-9):
-        return Control(False, int(to_ticks(step)), *[1.0] * 7, 0)
+        return Control(adaptive=False, longest=int(to_ticks(step)))
 
     inputs, units, filters = _amplification(circuit, plan.direct)
     care = min(max(len(plan.program.lines) / _CHEAP, 0.1), 1.0)
     margin = 0.0 if circuit.floors.any() else 1 - _loop_gain(circuit)
-    lasting = tolerance * max(_LASTING * margin * care**2, _LASTING_IN_MEMORY) / max(filters, 1)
+    lasting = tolerance * max(min(margin, _LASTING) * care**2 / max(filters, 1), _LASTING_IN_MEMORY)
     slowest = np.delete(circuit.taus, circuit.filters).max()
     forgetting = (
         LONGEST if plan.direct.looped.any() else slowest * (6 + 2 * plan.direct.level.max())
     )
     return Control(
-        careful=True,
+        adaptive=True,
         longest=int(to_ticks(min(filter_tau, step or LONGEST))),
         passing=tolerance * _PASSING * care,
         lasting=max(lasting, noise / 20),  # following every corner of the noise would be waste

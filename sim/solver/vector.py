@@ -17,6 +17,8 @@ from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+COLUMNS = 8
+NO_DENORMALS = 0x9FC0  # for `float_mode`: the default, with denormals read and written as 0
 Lanes: TypeAlias = Any
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -77,12 +79,18 @@ class Call:
 
     def row(self, k: int) -> Any:
         """A pointer to the vector that array `k` and the indices after it name."""
-        index = [self.cast(j, types.intp) for j in range(k + 1, len(self.values))]
-        index.append(self.context.get_constant(types.intp, 0))
-        first = cgutils.get_item_pointer(
-            self.context, self.builder, self.kinds[k], self.array(k), index
-        )
-        return self.builder.bitcast(first, _VECTOR.as_pointer())
+        builder, array = self.builder, self.array(k)
+        index = self.cast(k + 1, types.intp)
+        for axis in range(1, len(self.values) - k - 1):
+            index = builder.mul(index, builder.extract_value(array.shape, axis))
+            index = builder.add(index, self.cast(k + 1 + axis, types.intp))
+        return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [index])
+
+    def bitwise(self, operation: Any, operand: int) -> Any:
+        """An integer operation on the bits of each lane of argument 0."""
+        words = ir.VectorType(_INT32, LANES)
+        bits = self.builder.bitcast(self.values[0], words)
+        return self.builder.bitcast(operation(bits, words([operand] * LANES)), _VECTOR)
 
     def pick(self, comparison: str, one: Any, other: Any) -> Any:
         """`one` where the comparison holds, else `other`."""
@@ -116,14 +124,14 @@ def _operator(functions: list[Any], result: Any, generate: Callable[[Any, Any, A
     def signature_for(kinds: Any) -> Any:
         return result(*kinds) if any(isinstance(kind, _LanesType) for kind in kinds) else None
 
-    def lower(*arguments: Any) -> Any:
+    def implement(*arguments: Any) -> Any:
         call = Call(*arguments)
         return generate(call.builder, call.lanes(0), call.lanes(1))
 
     for function in functions:
         _declare(function, signature_for)
         for kinds in ((_LanesType,) * 2, (_LanesType, types.Number), (types.Number, _LanesType)):
-            lower_builtin(function, *kinds)(lower)
+            lower_builtin(function, *kinds)(implement)
 
 
 _operator([operator.add, operator.iadd], _lanes, lambda b, x, y: b.fadd(x, y, flags=_FUSE))
@@ -154,6 +162,17 @@ def store(call: Call) -> Any:
     return call.context.get_dummy_value()
 
 
+@primitive(types.none)
+def prefetch(call: Call) -> Any:
+    """`prefetch(array, *index)`: start a vector on its way to the cache. Any index is safe."""
+    builder = call.builder
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    address = builder.bitcast(call.row(0), cgutils.voidptr_t)
+    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # read, keep, data
+    return call.context.get_dummy_value()
+
+
 @primitive(_lanes)
 def fetch(call: Call) -> Any:
     """`fetch(array, slots, k)`: `array.flat[slots[k]]` in every lane."""
@@ -161,6 +180,30 @@ def fetch(call: Call) -> Any:
     slot = builder.load(builder.gep(call.array(1).data, [call.cast(2, types.intp)]))
     place = builder.gep(call.array(0).data, [builder.zext(slot, cgutils.intp_t)])
     return call.spread(builder.load(place))
+
+
+@primitive(types.int64)
+def entry(call: Call) -> Any:
+    """`entry(table, row, column)`, for an int32 table of `COLUMNS` columns that never changes."""
+    builder = call.builder
+    first = builder.mul(call.cast(1, types.intp), cgutils.intp_t(COLUMNS))
+    value = builder.load(
+        builder.gep(call.array(0).data, [builder.add(first, call.cast(2, types.intp))])
+    )
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return builder.sext(value, ir.IntType(64))
+
+
+@primitive(_lanes)
+def upper(call: Call) -> Any:
+    """`upper(pairs)`: the first of two bfloat16 numbers in each lane."""
+    return call.bitwise(call.builder.and_, 0xFFFF0000)
+
+
+@primitive(_lanes)
+def lower(call: Call) -> Any:
+    """`lower(pairs)`: the second."""
+    return call.bitwise(call.builder.shl, 16)
 
 
 @primitive(_lanes)
@@ -184,9 +227,29 @@ def most(call: Call) -> Any:
 @primitive(_lanes)
 def size(call: Call) -> Any:
     """`size(lanes)`: the absolute values."""
-    words = ir.VectorType(_INT32, LANES)
-    bits = call.builder.bitcast(call.values[0], words)
-    return call.builder.bitcast(call.builder.and_(bits, words([0x7FFFFFFF] * LANES)), _VECTOR)
+    return call.bitwise(call.builder.and_, 0x7FFFFFFF)
+
+
+@primitive(types.int32)
+def float_mode(call: Call) -> Any:
+    """`float_mode(mode)`: set the thread's floating-point mode, and return the one before.
+
+    Only x86 needs it: it is very slow on the denormal numbers that every decay ends in.
+    """
+    builder = call.builder
+    if not builder.module.triple.startswith("x86_64"):
+        return _INT32(0)
+    word = cgutils.alloca_once(builder, _INT32)
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+    read, write = (
+        cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.sse.{name}mxcsr")
+        for name in ("st", "ld")
+    )
+    builder.call(read, [builder.bitcast(word, cgutils.voidptr_t)])
+    before = builder.load(word)
+    builder.store(call.cast(0, types.int32), word)
+    builder.call(write, [builder.bitcast(word, cgutils.voidptr_t)])
+    return before
 
 
 @primitive(types.boolean)

@@ -89,7 +89,7 @@ def _driven(
     name: str, weights: sparse.csr_array, rng: np.random.Generator, order: NDArray[np.int64]
 ) -> Network:
     size = len(order)
-    threshold = rng.choice([1 / 4, 1 / 2, 3 / 4], size)
+    threshold = rng.choice([-1 / 4, 1 / 8, 1 / 4, 1 / 2], size)
     drive = rng.choice([1 / 8, 2 / 8, 3 / 8, 4 / 8], (size, 2))
     net = Network()
     cells = net.population(name, size, threshold=threshold[order])
