@@ -17,7 +17,17 @@ _COMMANDS = [
     "run",
     "cosim",
     "hdl",
+    "build",
+    "play",
+    "import_",
+    "calibrate",
+    "yield_",
+    "spice",
     "listen",
+    "digits",
+    "mnist",
+    "chip",
+    "reproduce",
     "demo",
 ]
 

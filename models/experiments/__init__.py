@@ -1,0 +1,1 @@
+"""The papers' experiments, a module each. `neurotile reproduce` prints and draws them."""

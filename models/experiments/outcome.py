@@ -1,0 +1,83 @@
+"""What an experiment found: tables to print or save, and charts to draw."""
+
+import csv
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from neurotile._files import StrPath, atomic
+
+Cell = str | float
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` gives each heading its format. NaN is a figure that does not exist."""
+
+    title: str
+    columns: dict[str, str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+
+    def column(self, heading: str) -> list[Cell]:
+        """The cells under one heading."""
+        return [row[list(self.columns).index(heading)] for row in self.rows]
+
+    def __str__(self) -> str:
+        formats = list(self.columns.values())
+        cells = [list(self.columns), *(list(map(_show, row, formats)) for row in self.rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = [
+            "  ".join(
+                cell.rjust(width) if style else cell.ljust(width)
+                for cell, width, style in zip(row, widths, formats, strict=True)
+            ).rstrip()
+            for row in cells
+        ]
+        return "\n".join([self.title, *lines, *textwrap.wrap(self.note, 100)])
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Series over numbers, as lines; or over names, as dots. `log` names the axes: "x", "y"."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: Sequence[Cell]
+    series: dict[str, Sequence[Cell]]
+    log: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of an experiment."""
+
+    title: str
+    tables: list[Table]
+    charts: list[Chart] = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.tables))
+
+    def save(self, path: StrPath) -> None:
+        """Write the tables as CSV, with a blank line between them."""
+        with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+            writer = csv.writer(stream, lineterminator="\n")
+            for number, table in enumerate(self.tables):
+                writer.writerows([[]] * (number > 0) + [list(table.columns)])
+                writer.writerows(map(_inert, row) for row in table.rows)
+
+
+def _show(cell: Cell, style: str) -> str:
+    if isinstance(cell, str):
+        return cell if cell.isprintable() else repr(cell)
+    return "-" if math.isnan(cell) else format(cell, style)
+
+
+def _inert(cell: Cell) -> Cell:
+    """A name from a data file must not become a spreadsheet's formula."""
+    if isinstance(cell, str):
+        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return "" if math.isnan(cell) else cell

@@ -1,0 +1,79 @@
+"""Gossip averaging as an analog network, with a neuron for each node.
+
+A node takes the mean of its peers' low-passed outputs, `tau de/dt = (W - I) e`. As `W` is
+symmetric and its rows sum to 1, the sum over the nodes is kept. A value enters as a pulse, whose
+area adds to that sum.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from neurotile._checks import whole
+from neurotile.compiler import compile
+from neurotile.errors import ParameterError
+from neurotile.host import connect
+from neurotile.host.driver import Driver
+from neurotile.models._estimators import Floats, generator
+from neurotile.models.onchip.layers import CEILING, TAU, as_rows
+from neurotile.network import Network
+from neurotile.sim import Device
+
+_CONTACTS = 4  # that each node makes, so each carries the exact gain 1/8
+_AGREEMENT = 2e-3  # of the first disagreement
+_PULSE = 2 * TAU
+_RANGE = CEILING / 8, CEILING / 2  # volts, with room for the pulse and for drift
+
+
+class Consensus:
+    """`nodes` neurons that each settle, in `wait` seconds, at the mean of all their inputs."""
+
+    def __init__(self, nodes: int, *, random_state: Any = 0) -> None:
+        self.nodes = whole("nodes", nodes, 2, 1024)
+        rng, same = generator(random_state), np.eye(self.nodes)
+        weights = np.zeros_like(same)
+        for _ in range(_CONTACTS):
+            ring = rng.permutation(self.nodes)  # in a ring, every node is called once too
+            weights[ring, np.roll(ring, 1)] += 1 / (2 * _CONTACTS)
+        self.weights: Floats = weights + weights.T
+        slowest = min(1 - np.linalg.eigvalsh(self.weights)[-2], 1)
+        self.wait = float(-np.log(_AGREEMENT) * TAU / slowest)
+        network = Network()
+        network.input("x", self.nodes)
+        network.population("node", self.nodes)
+        network.connect("x", "node", same * TAU / _PULSE)
+        network.connect("node", "node", self.weights, tau=TAU)
+        self.configuration = compile(network)
+
+    def average(
+        self, values: Any, *, device: Device | None = None, seed: int = 0, calibrate: bool = True
+    ) -> Floats:
+        """Every node's estimate of the mean, for a value or a row of values at each node.
+
+        Mismatch makes the sum drift. With `calibrate`, each node's reading is placed between its
+        readings from two more runs, where all nodes start equal.
+        """
+        shape = np.shape(values)
+        if len(shape) not in (1, 2) or shape[0] != self.nodes:
+            raise ParameterError(
+                f"values must have a number or a row for each of the {self.nodes} nodes, "
+                f"not shape {shape}"
+            )
+        runs = as_rows(np.reshape(values, (self.nodes, -1))).T
+        least, span = runs.min(axis=1, keepdims=True), np.ptp(runs, axis=1, keepdims=True)
+        low, high = _RANGE
+        volts = low + (high - low) * (runs - least) / np.where(span > 0, span, 1)
+        level = np.repeat([[low], [high]], self.nodes, axis=1)
+        with connect(self.configuration, device=device, seed=seed) as chip:
+            read = np.array([self._settle(chip, start) for start in np.vstack([level, volts])])
+        bottom, top = read[:2] if calibrate else level
+        if (top <= bottom).any():
+            raise ParameterError(
+                "on these chips a node drifts to the end of its range; choose a device with less "
+                "mismatch, or another seed"
+            )
+        return np.reshape((least + span * (read[2:] - bottom) / (top - bottom)).T, shape)
+
+    def _settle(self, chip: Driver, volts: Floats) -> Floats:
+        chip.measure({"x": volts}, _PULSE, record=(), discharge=True)
+        return np.asarray(chip.measure({"x": 0.0}, self.wait)["node"][0])

@@ -1,0 +1,96 @@
+"""Sounds as strings: for each frame of a cochlea's output, the machine's winning prototype."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from neurotile._checks import whole
+from neurotile._progress import Progress, reporting
+from neurotile.errors import ParameterError
+from neurotile.host import connect
+from neurotile.models._estimators import Floats, Indices, generator
+from neurotile.models.newscast.shards import k_means
+from neurotile.models.onchip.layers import TAU, TOP, Layers, as_rows, winners
+from neurotile.sim import Device
+from neurotile.sim.cochlea import Cochlea
+from neurotile.sim.sound import Sound
+
+FRAME = 4 * TAU
+_COCHLEA = Cochlea(high=3600, smoothing=FRAME / 2, sample=FRAME)
+_FIRST_SYMBOL = 0x100  # a run of plain letters
+_WHITENING = 0.4  # 0.5 would be complete
+_BATCH = 2000  # frames between reports of progress
+
+
+class Transcriber:
+    """Prototypes of spectra, compiled to `configuration`, where the nearest to a frame wins.
+
+    `recordings` are frames from `Transcriber.hear`, which k-means reduces to `symbols` prototypes.
+    """
+
+    def __init__(
+        self, recordings: Iterable[Any], *, symbols: int = 56, random_state: Any = 0
+    ) -> None:
+        frames = _frames(list(recordings), None)
+        count = whole("symbols", symbols, 2, min(len(frames), 256))
+        seed = int(generator(random_state).integers(2**31))
+        # Loudness would swamp the shape of a spectrum, so distances are nearly whitened.
+        centre = frames.mean(axis=0)
+        variances, axes = np.linalg.eigh((frames - centre).T @ (frames - centre) / len(frames))
+        metric = axes * (variances + 1e-4) ** -_WHITENING
+        prototypes = k_means((frames - centre) @ metric, count, seed).cluster_centers_
+        # Less a term that all share, a squared distance is linear in the frame.
+        self._weights = prototypes @ metric.T
+        self._bias = -np.square(prototypes).sum(axis=1) / 2 - self._weights @ centre
+        best = (frames @ self._weights.T + self._bias).max(axis=1)
+        scale = 0.9 * TOP / max(float(np.ptp(best)), 1e-9)
+        bias = scale * (self._bias - best.min()) + 0.1 * TOP
+        layers = Layers(frames, "score", scale * self._weights, bias)
+        layers.compete("score")
+        self._encoder, self.configuration = layers.encoder, layers.compile()
+
+    @staticmethod
+    def hear(sound: Sound) -> Floats:
+        """The cochlea's volts `(frame, band)`, every 20 ms."""
+        return _COCHLEA(sound)[1]
+
+    def reference(self, recordings: Iterable[Any]) -> list[str]:
+        """A string for each recording, from its frames' nearest prototypes in exact arithmetic."""
+        recordings = list(recordings)
+        scores = _frames(recordings, self._weights.shape[1]) @ self._weights.T + self._bias
+        return _spell(scores.argmax(axis=1), recordings)
+
+    def transcribe(
+        self,
+        recordings: Iterable[Any],
+        *,
+        device: Device | None = None,
+        seed: int = 0,
+        progress: Progress = None,
+    ) -> list[str]:
+        """A string for each recording, from the machine's winners, in the recording's own time."""
+        recordings = list(recordings)
+        frames, found = _frames(recordings, self._weights.shape[1]), []
+        with (
+            connect(self.configuration, device=device, seed=seed) as chip,
+            reporting("Listening", progress) as report,
+        ):
+            for start in range(0, len(frames), _BATCH):
+                found.append(winners(chip, self._encoder(frames[start : start + _BATCH]), FRAME))
+                report(min((start + _BATCH) / len(frames), 1))
+        return _spell(np.concatenate(found), recordings)
+
+
+def _frames(recordings: Sequence[Any], bands: int | None) -> Floats:
+    if not recordings or any(np.ndim(each) != 2 for each in recordings):
+        raise ParameterError(
+            "give a list of recordings, each as frames (frame, band) from Transcriber.hear(sound)"
+        )
+    bands = bands or np.shape(recordings[0])[1]
+    return np.vstack([as_rows(each, bands) for each in recordings])
+
+
+def _spell(symbols: Indices, recordings: Sequence[Any]) -> list[str]:
+    parts = np.split(symbols + _FIRST_SYMBOL, np.cumsum([len(each) for each in recordings])[:-1])
+    return ["".join(map(chr, part)) for part in parts]

@@ -1,0 +1,160 @@
+"""The gap-weighted subsequence kernel, by dynamic programming in O(length · |s| · |t|).
+
+Along a row of the table each cell waits for the one before it, so the vector lanes go to other
+documents instead: one document meets `_LANES` of about equal size at once.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+
+from neurotile._checks import finite, positive, whole
+from neurotile._jit import kernel
+from neurotile._parallel import parallel_map
+from neurotile.errors import ParameterError
+from neurotile.models._estimators import Floats, require_fitted, worker_count
+from neurotile.models.strings.corpus import (
+    Alphabet,
+    Documents,
+    StringKernel,
+    Symbols,
+    as_documents,
+    unit_scales,
+)
+
+_LANES = 16
+_WORTH_THREADS = 1e8  # cells of the tables
+
+
+class SubsequenceKernel(StringKernel):
+    """Subsequences of one `length`, each weighted by `decay` to the power of its span.
+
+    `normalize` scales the feature vectors to length 1. The features are too many to list, so
+    `transform` gives the Gram matrix against the training documents, for a precomputed kernel.
+    """
+
+    def __init__(
+        self,
+        length: int = 3,
+        decay: float = 0.5,
+        *,
+        normalize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.length = length
+        self.decay = decay
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Documents, y: Any = None) -> Self:
+        """Keep the training documents."""
+        self._settings()
+        self.documents_ = as_documents(X)
+        self._fitted = True
+        return self
+
+    def fit_transform(self, X: Documents, y: Any = None) -> Floats:
+        """`fit(X).transform(X)`, computing each pair once."""
+        return self(self.fit(X).documents_)
+
+    def transform(self, X: Documents) -> Floats:
+        """The Gram matrix `(X, training documents)`."""
+        require_fitted(self)
+        return self(X, self.documents_)
+
+    def __call__(self, X: Documents, Y: Documents | None = None) -> Floats:
+        """The Gram matrix `(X, Y)`, or `(X, X)`."""
+        length, decay = self._settings()
+        square, first = Y is None or Y is X, as_documents(X)
+        both = first if Y is None or square else first + as_documents(Y)
+        corpus = Alphabet(both).encode(both)
+        texts = np.split(corpus.symbols, corpus.starts[1:])[:-1]
+        rows, columns = texts[: len(first)], texts if square else texts[len(first) :]
+        gram = self._gram(rows, columns, square)
+        if not np.isfinite(gram).all():
+            raise ParameterError(f"the kernel overflows at length {length}; lower it, or decay")
+        if not self.normalize:
+            return gram * decay ** (2 * length)
+        if square:
+            own = gram.diagonal()
+        else:
+            own = np.array([_against([text], _pack([text]), length, decay)[0, 0] for text in texts])
+        scales = unit_scales(own)
+        return np.asarray(gram * scales[: len(rows), None] * scales[len(texts) - len(columns) :])
+
+    def _settings(self) -> tuple[int, float]:
+        return whole("length", self.length, 1), finite("decay", positive("decay", self.decay), 0, 1)
+
+    def _gram(self, rows: list[Symbols], columns: list[Symbols], square: bool) -> Floats:
+        """Without the factor `decay ** (2 * length)` that all values share."""
+        settings = self._settings()
+        order = np.argsort([len(text) for text in columns], kind="stable")
+        gram = np.zeros((len(rows), len(columns)))
+
+        def fill(start: int) -> None:
+            lanes = order[start : start + _LANES]
+            others = order[start:] if square else np.arange(len(rows))
+            packed = _pack([columns[k] for k in lanes])
+            gram[np.ix_(others, lanes)] = _against([rows[k] for k in others], packed, *settings)
+
+        cells = sum(map(len, rows)) * sum(map(len, columns)) * settings[0]
+        threads = worker_count(self.n_jobs) if cells > _WORTH_THREADS else 1
+        starts = range(0, len(columns), _LANES)
+        parallel_map(fill, starts, workers=threads, threads=True, label="subsequence kernel")
+        if square:
+            rank = np.argsort(order)
+            gram = np.where(rank[:, None] >= rank, gram, gram.T)
+        return gram
+
+
+def _pack(texts: list[Symbols]) -> Symbols:
+    """`[place, lane]`, padded with a symbol that matches none."""
+    packed = np.full((max(map(len, texts)), len(texts)), -1, np.int32)
+    for lane, text in enumerate(texts):
+        packed[: len(text), lane] = text
+    return packed
+
+
+def _against(texts: list[Symbols], packed: Symbols, length: int, decay: float) -> Floats:
+    """`[text, lane]`."""
+    places, lanes = packed.shape
+    totals = np.zeros((len(texts), lanes))
+    if length <= places:
+        table, running = np.empty((length, packed.size + lanes)), np.empty(packed.size + lanes)
+        for text, total in zip(texts, totals, strict=True):
+            table[0], table[1:] = 1, 0
+            _recur(
+                text, packed.ravel(), decay, table, running, sums := np.zeros(packed.size), lanes
+            )
+            total[:] = sums.reshape(places, lanes).sum(axis=0)
+    return totals
+
+
+@kernel
+def _recur(
+    text: Symbols,
+    packed: Symbols,
+    decay: float,
+    table: Floats,
+    running: Floats,
+    sums: Floats,
+    lanes: int,
+) -> None:
+    """Add to `sums` the weight of the common subsequences that end at each packed place.
+
+    `table[r]` weighs those of length `r` so far, decayed up to each place, and lags by one place.
+    """
+    size = len(packed)
+    running[:lanes] = 0.0
+    ahead = running[lanes:]
+    for symbol in text:
+        last = table[len(table) - 1]
+        for k in range(size):
+            sums[k] += last[k] * (packed[k] == symbol)
+        for level in range(len(table) - 1, 0, -1):
+            shorter, row = table[level - 1], table[level, lanes:]
+            for start in range(0, size, lanes):
+                for k in range(np.uint64(start), np.uint64(start + lanes)):
+                    ahead[k] = decay * running[k] + shorter[k] * (packed[k] == symbol)
+            for k in range(size):
+                row[k] = decay * row[k] + ahead[k]
