@@ -8,7 +8,7 @@ import operator
 from functools import reduce
 from typing import Any
 
-from amaranth import ClockSignal, Instance, Module, Mux, ResetSignal, Signal, Value
+from amaranth import ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
@@ -43,6 +43,7 @@ def pins_of(interface: Any) -> dict[str, tuple[Value, bool]]:
     return {
         "_".join(map(str, path)): (Value.cast(value), member.flow == In)
         for path, member, value in interface.signature.flatten(interface)
+        if not isinstance(value, Const)
     }
 
 

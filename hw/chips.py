@@ -9,7 +9,7 @@ import operator
 from functools import reduce
 from typing import Any
 
-from amaranth import Cat, ClockDomain, Module, Mux, Signal, Value
+from amaranth import Cat, ClockDomain, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -17,20 +17,23 @@ from neurotile.hw.ports import ChainOp, MuxPins
 from neurotile.machine import Machine
 from neurotile.machine.registers import ChipKind, Register, layout_of
 
-__all__ = ["CHIPS", "Chip", "NeuronLogic", "SwitchLogic", "SynapseLogic"]
+__all__ = ["CHIPS", "Chip", "NeuronLogic", "SwitchLogic", "SynapseLogic", "analog_pins"]
 
 _ROW = 1024  # bits; much longer registers crash the WebAssembly build of Yosys
 
 
-class Chip(wiring.Component):
-    """A link of a configuration chain. Bytes pass straight through unless `select` is high.
+def analog_pins(register: Register) -> list[str]:
+    """The outputs by which a chip's live settings reach its analog half."""
+    if register.kind == "synapse":
+        return ["switches"]
+    return [field.name for field in register.fields if field.bits]
 
-    `settings` names the outputs that go to the chip's analog half.
-    """
+
+class Chip(wiring.Component):
+    """A link of a configuration chain. Bytes pass straight through unless `select` is high."""
 
     def __init__(self, register: Register, settings: dict[str, int], **pins: Any) -> None:
         self.register = register
-        self.settings = {name: width for name, width in settings.items() if width}
         super().__init__(
             {
                 "power_on": In(1),  # clears everything at once
@@ -40,7 +43,7 @@ class Chip(wiring.Component):
                 "din": In(8),
                 "dout": Out(8),
                 **pins,
-                **{name: Out(width) for name, width in self.settings.items()},
+                **{name: Out(width) for name, width in settings.items() if width},
             }
         )
 
@@ -92,34 +95,39 @@ class SwitchLogic(Chip):
 
 
 class SynapseLogic(Chip):
-    """The weight store of a synapse chip, decoded into the switches of its current mirrors.
+    """The weight store of a synapse chip, decoded into the analog switches of each synapse.
 
-    The outputs are planes of one bit a synapse, in the order [line, neuron]. `mirrors` has a
-    plane for each mirror, and `ranges` one for each range, of which one is on. `excite` or
-    `inhibit` steers the current.
+    These are, in order: one for each mirror; one for each range, of which one is on; and two, of
+    which one is on, that steer the current to excite or to inhibit. `switches` is `[plane, line,
+    neuron, bit]` with words as wide as a weight, and switch `k` is at `divmod(k, width)`.
+    Keeping the words in place lets simulators decode a whole chip in a few wide operations.
     """
 
     def __init__(self, machine: Machine) -> None:
-        self.gains = machine.synapse.gains
-        count = machine.synapse.lines * machine.neuron.neurons
-        planes = {"mirrors": len(self.gains.mirrors), "ranges": len(self.gains.ranges)}
-        planes |= {"excite": 1, "inhibit": 1}
-        super().__init__(layout_of(machine).synapse, {k: n * count for k, n in planes.items()})
+        self.gains = gains = machine.synapse.gains
+        register = layout_of(machine).synapse
+        planes = -(-(len(gains.mirrors) + len(gains.ranges) + 2) // (gains.bits + 1))
+        super().__init__(register, {"switches": planes * register.fields[0].bits})
 
     def _decode(self, m: Module, fields: dict[str, Value]) -> None:
-        width, mirrors = self.gains.bits + 1, len(self.gains.mirrors)
-        words = Signal(len(fields["weights"]), name="weights")
-        planes = [Signal(len(self.excite), name=f"plane_{bit}") for bit in range(width)]
-        m.d.comb += words.eq(fields["weights"])
-        m.d.comb += [plane.eq(words[bit::width]) for bit, plane in enumerate(planes)]
-        *magnitude, sign = planes
-        if mirrors:
-            m.d.comb += self.mirrors.eq(Cat(magnitude[:mirrors]))
-        ranges = []
-        for code in range(len(self.gains.ranges)):
-            agree = [p if code >> bit & 1 else ~p for bit, p in enumerate(magnitude[mirrors:])]
-            ranges.append(reduce(operator.and_, agree or [sign | ~sign]))
-        m.d.comb += [self.ranges.eq(Cat(ranges)), self.excite.eq(~sign), self.inhibit.eq(sign)]
+        size, width, mirrors = len(fields["weights"]), self.gains.bits + 1, len(self.gains.mirrors)
+
+        def wire(name: str, value: Value) -> Signal:
+            m.d.comb += (signal := Signal(size, name=name)).eq(value)
+            return signal
+
+        # Each of these wires has one bit of a synapse at the bottom of its word, and zeros above.
+        words, lowest = fields["weights"], Const(((1 << size) - 1) // ((1 << width) - 1), size)
+        *magnitude, sign = (wire(f"bit_{k}", words.shift_right(k) & lowest) for k in range(width))
+        ranges = [lowest]
+        for bit in magnitude[mirrors:]:
+            both = [each & level for level in (bit ^ lowest, bit) for each in ranges]
+            ranges = [wire(f"range_{k}_of_{len(both)}", each) for k, each in enumerate(both)]
+        switches = [*magnitude[:mirrors], *ranges, sign ^ lowest, sign]
+        for plane, first in enumerate(range(0, len(switches), width)):
+            group = enumerate(switches[first : first + width])
+            placed = (each.shift_left(k)[:size] for k, each in group)
+            m.d.comb += self.switches.word_select(plane, size).eq(reduce(operator.or_, placed))
 
 
 class NeuronLogic(Chip):
@@ -144,7 +152,8 @@ class NeuronLogic(Chip):
     def elaborate(self, platform: object) -> Module:
         m = super().elaborate(platform)
         self._add_clock(m, "scan", self.mux.ck)
-        token, kept = Signal.like(self.om, name="token"), Signal.like(self.om, name="kept")
+        token = Signal.like(self.om)
+        kept = Signal.like(self.om)
         m.d.comb += [
             kept.eq(Mux(self.mux.restart, 0, token)),
             self.oro.eq(kept[-1]),

@@ -16,13 +16,15 @@ __all__ = ["ConfigArbiter", "Controller"]
 class ConfigArbiter(wiring.Component):
     """Shares a `ConfigPort` between two users. Whoever has it keeps it while `claim` is high."""
 
-    first: In(ConfigPort)
-    second: In(ConfigPort)
-    shared: Out(ConfigPort)
+    def __init__(self) -> None:
+        super().__init__(
+            {"first": In(ConfigPort), "second": In(ConfigPort), "shared": Out(ConfigPort)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        first, second, shared, turn = self.first, self.second, self.shared, Signal()
+        first, second, shared = self.first, self.second, self.shared
+        turn = Signal()
         for name, member in ConfigPort.members.items():
             if member.flow == Out:
                 order = Mux(turn, getattr(second, name), getattr(first, name))
@@ -255,7 +257,7 @@ class _Commands:
             m.d.comb += self.transmitter.last.eq(last)
             with m.If(body.ready):
                 with m.If(last):
-                    m.d.comb += receiver.release.eq(1)
+                    m.d.comb += receiver.done.eq(1)
                     m.d.sync += config.claim.eq(0)
                     m.next = "IDLE"
                 with m.Elif(self.command == Command.READ):

@@ -16,8 +16,8 @@ _CHECKSUM = 2  # bytes
 class FrameReceiver(wiring.Component):
     """Stores a request whole and checks it, so that nothing acts on a damaged one.
 
-    `arrived` stays high, and the line is ignored, until `release`. Byte `address` of the payload
-    is on `byte` a cycle later. Half a frame is dropped after `patience` cycles without a byte.
+    `arrived` stays high, and the line is ignored, until `done`. Byte `address` of the payload
+    is on `byte` a cycle later. Half a frame is dropped after `patience` cycles of silence.
     """
 
     def __init__(self, *, divisor: int, payload: int, patience: int) -> None:
@@ -28,7 +28,7 @@ class FrameReceiver(wiring.Component):
                 "idle": Out(1),
                 "arrived": Out(1),
                 "intact": Out(1),
-                "release": In(1),
+                "done": In(1),
                 "header": Out(data.StructLayout({"sequence": 8, "command": 8, "argument": 32})),
                 "length": Out(range(payload + 1)),
                 "address": In(range(payload)),
@@ -44,47 +44,50 @@ class FrameReceiver(wiring.Component):
         write, read = store.write_port(), store.read_port()
 
         longest = self.payload + _CHECKSUM
-        inside, escaped, plain = Signal(), Signal(), Signal(8)
-        header_left, count = Signal(range(REQUEST.size + 1)), Signal(range(longest + 2))
+        in_frame = Signal()
+        escaped = Signal()
+        plain = Signal(8)
+        header_left = Signal(range(REQUEST.size + 1))
+        count = Signal(range(longest + 2))
         silence = Signal(range(self.patience + 1))
         header, byte = self.header.as_value(), uart.bytes.payload
         m.d.comb += [
             uart.rx.eq(self.rx),
-            self.idle.eq(uart.idle & ~inside),
+            self.idle.eq(uart.idle & ~in_frame),
             plain.eq(Mux(escaped, byte ^ FLIP, byte)),
             crc.data.eq(plain),
             write.addr.eq(count),
             write.data.eq(plain),
             read.addr.eq(self.address),
-            read.en.eq(self.arrived),
+            read.en.eq(self.address < self.payload),
             self.byte.eq(read.data),
         ]
 
-        with m.If(self.release):
+        with m.If(self.done):
             m.d.sync += self.arrived.eq(0)
         with m.If(uart.bytes.valid):
             m.d.sync += [silence.eq(0), escaped.eq(byte == ESCAPE)]
             with m.If(byte == BEGIN):
                 m.d.comb += crc.start.eq(1)
-                m.d.sync += [inside.eq(~self.arrived), header_left.eq(REQUEST.size), count.eq(0)]
-            with m.Elif(inside & (byte == END)):
+                m.d.sync += [in_frame.eq(~self.arrived), header_left.eq(REQUEST.size), count.eq(0)]
+            with m.Elif(in_frame & (byte == END)):
                 m.d.sync += [
-                    inside.eq(0),
+                    in_frame.eq(0),
                     self.arrived.eq(1),
                     self.intact.eq((crc.crc == 0) & (count >= _CHECKSUM) & (count <= longest)),
                     self.length.eq(count - _CHECKSUM),
                 ]
-            with m.Elif(inside & (byte != ESCAPE)):
+            with m.Elif(in_frame & (byte != ESCAPE)):
                 m.d.comb += crc.valid.eq(1)
                 with m.If(header_left != 0):
                     m.d.sync += [header.eq(Cat(header[8:], plain)), header_left.eq(header_left - 1)]
                 with m.Elif(count <= longest):
                     m.d.comb += write.en.eq(count < self.payload)
                     m.d.sync += count.eq(count + 1)
-        with m.Elif(inside):
+        with m.Elif(in_frame & uart.idle):
             m.d.sync += silence.eq(silence + 1)
             with m.If(silence == self.patience):
-                m.d.sync += inside.eq(0)
+                m.d.sync += in_frame.eq(0)
         return m
 
 

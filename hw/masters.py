@@ -82,7 +82,8 @@ class TokenMaster(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request, mux, adc = self.request, self.mux, self.adc
-        position, timer = Signal(range(self.neurons + 1)), Signal(range(self.settle + 1))
+        position = Signal(range(self.neurons + 1))
+        timer = Signal(range(self.settle + 1))
         m.d.comb += request.code.eq(adc.code)
         with m.FSM():
             with m.State("IDLE"), m.If(request.valid):

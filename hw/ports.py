@@ -4,7 +4,9 @@ Each is written from the side that gives the orders. Where there are `valid` and
 orders stay as they are until a cycle in which both are high, and answers hold in that cycle.
 """
 
-from amaranth.lib import enum, wiring
+import enum
+
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from neurotile.machine.protocol import CODE_BITS, OPERAND_BITS
@@ -21,7 +23,7 @@ __all__ = [
 ]
 
 
-class ConfigOp(enum.Enum, shape=3):
+class ConfigOp(enum.IntEnum):
     """An order on a `ConfigPort`."""
 
     SELECT = 0  # turn to `page`, and answer with its `size`: 0 if there is no such page
@@ -68,7 +70,7 @@ TimePort = wiring.Signature({"run": Out(1), "tick": In(1)})
 """The machine moves only while `run` is high, and pulses `tick` for each unit of its time."""
 
 
-class ChainOp(enum.Enum, shape=3):
+class ChainOp(enum.IntEnum):
     """What chips do on a rising edge of their chain's clock. From 4 up, selected or not."""
 
     SHIFT = 0  # move the shadow register on by a byte

@@ -1,6 +1,6 @@
 """The register map, as Markdown and as a Verilog header, from the one layout and protocol."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from neurotile.hw.ports import ConfigOp
 from neurotile.machine import Machine
@@ -62,5 +62,5 @@ def header(machine: Machine) -> str:
 
 
 def _table(heads: list[str], rows: Iterable[list[object]]) -> str:
-    lines = [heads, ["---"] * len(heads), *rows]
+    lines: list[Sequence[object]] = [heads, ["---"] * len(heads), *rows]
     return "\n".join("| " + " | ".join(map(str, cells)) + " |" for cells in lines)

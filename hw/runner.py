@@ -5,6 +5,7 @@ cocotb's runner reads the environment, prints and exits, so it gets a process of
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,7 @@ __all__ = ["Simulation"]
 
 _VERILATOR = [
     "-Wno-fatal",
+    *("--expand-limit", "4"),  # wide operations stay calls, which compile many times faster
     *("-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=65536"),  # a chip's outputs are read whole
 ]
 
@@ -63,6 +65,8 @@ class Simulation:
         options = {"simulator": simulator, "dump": self._dump, "only": only, "seed": seed}
         env = environment(simulator) | dict(variables or {})
         env["PYTHONPATH"] = os.pathsep.join(str(Path(entry).resolve()) for entry in search)
+        # By default cocotb has pytest rewrite every module imported, NumPy and SciPy included.
+        env.setdefault("COCOTB_REWRITE_ASSERTION_FILES", script.name if script else "")
         env.pop("PYTEST_CURRENT_TEST", None)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "results.xml").unlink(missing_ok=True)
@@ -90,10 +94,15 @@ class Simulation:
             cases = list(ElementTree.parse(self.folder / "results.xml").iter("testcase"))
         except (OSError, ElementTree.ParseError):
             raise ToolError(f"the HDL simulation did not build or run:\n{self._tail()}") from None
-        failed = [c.attrib["name"] for c in cases if {"failure", "error"} & {e.tag for e in c}]
+        failures = [
+            f"{case.attrib['name']} failed:\n{(outcome.text or str(outcome.attrib)).strip()}"
+            for case in cases
+            for outcome in case
+            if outcome.tag in ("failure", "error")
+        ]
         ran = [case.attrib["name"] for case in cases if case.find("skipped") is None]
-        if failed or status:
-            raise SimulationError(f"the testbench failed: {', '.join(failed)}\n{self._tail()}")
+        if failures or status:
+            raise SimulationError("\n".join(failures) or f"the simulator failed:\n{self._tail()}")
         if not ran:
             raise SimulationError("no test ran; mark one with @cocotb.test(), and check `only`")
         return ran
@@ -111,17 +120,28 @@ class Simulation:
         return (self.folder / "log.txt").read_text(errors="replace")
 
     def _tail(self) -> str:
-        return "\n".join(line.rstrip() for line in self.log.splitlines()[-60:])
+        return "\n".join(line.strip()[:200] for line in self.log.splitlines()[-12:])
 
 
 def _launch(job: dict[str, Any]) -> None:
     """Build and run, in the child process."""
     from cocotb_tools.runner import get_runner
 
-    top, dump, sources = job["top"], job["dump"], job["sources"]
+    top, dump = job["top"], job["dump"]
+    sources = [source for source in job["sources"] if not source.endswith(".vlt")]
     build, test, after = [], [], []
     if job["simulator"] == "verilator":
         build += _VERILATOR
+        # Verilator has no X. Starting what has no initial value at random shows the same faults.
+        test += ["+verilator+rand+reset+2", f"+verilator+seed+{job['seed'] % 2**30 + 1}"]
+        if rules := [source for source in job["sources"] if source.endswith(".vlt")]:
+            # They say what is visible of the generated modules. The user's own stay visible whole.
+            own = [Path(file) for file in sources if not Path(file).name.startswith("neurotile_")]
+            text = "".join(file.read_text(errors="replace") for file in own)
+            names = {top, *re.findall(r"^\s*module\s+(\w+)", text, re.MULTILINE)}
+            lines = [f'public_flat_rw -module "{name}" -var "*"\n' for name in sorted(names)]
+            Path("own.vlt").write_text("`verilator_config\n" + "".join(lines))
+            sources, build = [*rules, "own.vlt", *sources], [*build, "--no-public-flat-rw"]
         if dump:
             build += ["--trace-fst" if dump.endswith(".fst") else "--trace"]
             test += ["--trace", "--trace-file", dump]

@@ -92,7 +92,9 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        counter, live, ticks = Signal(range(self.depth + 1)), Signal(), Signal(OPERAND_BITS)
+        counter = Signal(range(self.depth + 1))
+        live = Signal()
+        ticks = Signal(OPERAND_BITS)
         word, length = _table(m, self.program, 32, self.depth, counter)
         operand, config, dac = word[:OPERAND_BITS], self.config, self.dac
         m.d.comb += config.claim.eq(config.valid)
@@ -146,7 +148,7 @@ def _table(
     m: Module, port: wiring.PureInterface, shape: int | range, depth: int, index: Signal
 ) -> tuple[Signal, Signal]:
     """A memory filled through `port`: its word at `index` a cycle ago, and its length."""
-    m.submodules.table = table = memory.Memory(shape=shape, depth=depth, init=[])
+    m.submodules.table = table = memory.Memory(shape=shape, depth=max(depth, 2), init=[])
     write, read = table.write_port(), table.read_port()
     length = Signal(range(depth + 1))
     m.d.comb += [write.addr.eq(port.address), write.data.eq(port.word), write.en.eq(port.write)]

@@ -29,7 +29,9 @@ class UartReceiver(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        line, left, timer = Signal(init=1), Signal(range(_BITS + 1)), Signal(range(self.divisor))
+        line = Signal(init=1)
+        left = Signal(range(_BITS + 1))
+        timer = Signal(range(self.divisor))
         m.submodules.synchronizer = FFSynchronizer(self.rx, line, init=1)
         m.d.comb += self.idle.eq(left == 0)
         m.d.sync += self.bytes.valid.eq(0)
@@ -58,7 +60,9 @@ class UartTransmitter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        rest, left, timer = Signal(8), Signal(range(_BITS)), Signal(range(self.divisor))
+        rest = Signal(8)
+        left = Signal(range(_BITS))
+        timer = Signal(range(self.divisor))
         m.d.comb += self.bytes.ready.eq((timer == 0) & (left == 0))
         with m.If(timer != 0):
             m.d.sync += timer.eq(timer - 1)

@@ -38,8 +38,8 @@ def command(
     if baud:
         board = board.at_baud(baud)
     with working("Writing Verilog"):
-        files = write_hdl(out, chosen, board)
+        write_hdl(out, chosen, board)
     click.echo(
-        f"Wrote {len(files)} Verilog files and register_map.md to {click.format_filename(out)}. "
+        f"Wrote the Verilog and register_map.md to {click.format_filename(out)}. "
         f"The top module is {TOP}, with {chosen.neurons:,} neurons."
     )

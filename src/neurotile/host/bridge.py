@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from neurotile._checks import choices
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.host.analog import Analog
+from neurotile.hw.chips import analog_pins
 from neurotile.machine import Configuration, Machine, Settings, Symbols
 from neurotile.machine.protocol import CHANNELS
 from neurotile.machine.registers import Chip, layout_of
 from neurotile.sim import Device
 
-_SYNAPSE_PINS = ("mirrors", "ranges", "excite", "inhibit")
 
 
 class AnalogBridge:
@@ -57,9 +57,7 @@ class AnalogBridge:
         layout = layout_of(machine)
         for chip in layout.chips:
             logic = getattr(getattr(pins.chips, f"column_{chip.column}"), f"{chip.kind}_{chip.row}")
-            names = [field.name for field in layout.registers[chip.kind].fields if field.bits]
-            if chip.kind == "synapse":
-                names = list(_SYNAPSE_PINS[not machine.synapse.gains.mirrors :])
+            names = analog_pins(layout.registers[chip.kind])
             self._levels[chip] = {name: str(getattr(logic, name).value) for name in names}
             for name in names:
                 cocotb.start_soon(self._follow_setting(chip, name, getattr(logic, name)))
@@ -83,17 +81,17 @@ class AnalogBridge:
     @property
     def configuration(self) -> Configuration:
         """What the chips' register outputs say now."""
-        layout, stream = layout_of(self.machine), bytearray()
+        stream = bytearray()
         for chip, levels in self._levels.items():
             try:
-                bits = {name: _bits(level) for name, level in levels.items()}
-                fields = self._weights(bits) if chip.kind == "synapse" else bits.values()
+                bits = np.concatenate([_bits(level) for level in levels.values()])
+                if chip.kind == "synapse":
+                    bits = self._weights(bits)
             except ValueError as error:
                 raise SimulationError(
                     f"the {chip.kind} chip at row {chip.row}, column {chip.column} {error}"
                 ) from None
-            stream += np.packbits(np.concatenate([*fields]), bitorder="little").tobytes()
-        assert len(stream) == layout.size
+            stream += np.packbits(bits, bitorder="little").tobytes()
         return Configuration(self.machine, bytes(stream), self._symbols)
 
     def settings(self) -> Settings:
@@ -107,15 +105,17 @@ class AnalogBridge:
             raise ParameterError(f"there is no population {name!r}; {choices(name, populations)}")
         return self._model().simulator.outputs[list(populations[name])]
 
-    def _weights(self, pins: dict[str, NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
-        """The bits of the words that a synapse chip's decoded outputs stand for."""
-        count = len(pins["excite"])
-        ranges = pins["ranges"].reshape(-1, count)
-        if (ranges.sum(axis=0) != 1).any() or (pins["excite"] == pins["inhibit"]).any():
+    def _weights(self, pin: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """The bits of the words that a synapse chip's decoded switches stand for."""
+        gains = self.machine.synapse.gains
+        count = self.machine.synapse.lines * self.machine.neuron.neurons
+        switches = pin.reshape(-1, count, gains.bits + 1).transpose(0, 2, 1).reshape(-1, count)
+        ends = np.cumsum([len(gains.mirrors), len(gains.ranges), 2])
+        mirrors, ranges, (excite, inhibit), _ = np.split(switches, ends)
+        if (ranges.sum(axis=0) != 1).any() or (excite == inhibit).any():
             raise ValueError("has a synapse without exactly one range and one sign")
-        high = ranges.argmax(axis=0) >> np.arange(len(ranges).bit_length() - 1)[:, None] & 1
-        low = pins.get("mirrors", np.empty(0)).reshape(-1, count)
-        return [np.vstack([low, high, pins["inhibit"]]).T.astype(np.uint8).ravel()]
+        high = ranges.argmax(axis=0) >> np.arange(gains.bits - len(mirrors))[:, None] & 1
+        return np.vstack([mirrors, high, inhibit]).T.astype(np.uint8).ravel()
 
     def _model(self) -> Analog:
         if self._stale:
@@ -191,4 +191,4 @@ def _bits(level: str) -> NDArray[np.uint8]:
     """The bits of a pin's value, least significant first."""
     if level.strip("01"):
         raise ValueError("has an output that is neither 0 nor 1; pulse power_on first")
-    return np.frombuffer(level[::-1].encode(), np.uint8) & 1
+    return np.frombuffer(level[::-1].encode(), np.uint8) & np.uint8(1)

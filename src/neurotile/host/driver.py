@@ -14,6 +14,7 @@ from neurotile.host.backend import Backend, Codes, Neurons, Schedule
 from neurotile.host.staircase import encode, staircase
 from neurotile.machine import Configuration, Machine, Settings
 from neurotile.machine.configuration import require_configuration
+from neurotile.machine.netlist import trace_nets
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
 from neurotile.sim.stimulus import Inputs, Stimulus, as_volts, match_inputs
 from neurotile.sim.trace import Trace
@@ -84,6 +85,7 @@ class Driver:
         if tick < self._now:
             raise ParameterError(f"at is {at:g} s, but the machine is at {self.time:g} s already")
         if tick > self._now:
+            trace_nets(change.settings(), change.symbols)  # refuse a short now, not mid-run
             self._pending = tick, change
             return
         with self._talking():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurotile.host.backend import Schedule
+from neurotile.host.backend import Schedule, Ticks
 from neurotile.machine.protocol import CODE_BITS, DISCHARGE, LATCH, OPERAND_BITS, Instruction
 
 Words = NDArray[np.uint32]
@@ -32,12 +32,13 @@ def assemble(schedule: Schedule) -> Words:
     instants = np.union1d(schedule.instants(), np.arange(0, schedule.end, _LONGEST))
     codes = schedule.codes
     step, channel = np.nonzero(np.vstack([np.ones_like(codes[:1], bool), codes[1:] != codes[:-1]]))
+    scans = schedule.scans if len(schedule.probes) else schedule.scans[:0]
     latches = np.array(schedule.latch[:1] if schedule.latch else [], np.int64)
     # The DACs go first, so that a live scan is followed at once by its WAIT. The machine is
     # held meanwhile, so the scan cannot see the new codes.
-    parts = [
+    parts: list[tuple[Ticks, Instruction, ArrayLike]] = [
         (schedule.steps[step], Instruction.SET, channel << CODE_BITS | codes[step, channel]),
-        (schedule.scans, Instruction.SCAN, 0),
+        (scans, Instruction.SCAN, 0),
         (latches, Instruction.CONTROL, LATCH),
         (schedule.discharges, Instruction.CONTROL, DISCHARGE),
         (instants[:-1], Instruction.WAIT, np.diff(instants)),

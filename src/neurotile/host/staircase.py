@@ -1,9 +1,9 @@
 """Turns a continuous stimulus into the few steps of DAC codes that a serial line can carry.
 
 Each step holds the stimulus's mean over its span, so filters see the right charge. Neurons
-remember only the last moments, so steps halve in length towards each scan, down to the neurons'
-time constant. A step also ends once the stimulus has moved by a small part of full scale, which
-puts a boundary on every sharp edge.
+remember only the last moments, so steps halve in length towards each scan, down to a third of
+their time constant. A step also ends once the stimulus has moved by a small part of full scale,
+which puts a boundary on every sharp edge.
 """
 
 import numpy as np
@@ -27,7 +27,8 @@ def staircase(
         return np.zeros(1, np.int64), encode(config, stimulus.at(start / rate))
     grain = max(1, round(config.machine.neuron.tau * rate))
     longest = int(np.diff(scans, prepend=0).max(initial=1))
-    approach = np.append(0, grain << np.arange((longest // grain).bit_length()))
+    finest = max(1, round(grain / 3))
+    approach = np.append(0, finest << np.arange((longest // finest).bit_length()))
     approach = approach[approach < longest]
     window = grain * max(64, _WINDOW // config.symbols.channels)
     times, rows = [], []

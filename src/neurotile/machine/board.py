@@ -35,7 +35,7 @@ class ControlBoard:
             ("clock", 1, 10**9),
             ("divisor", 4, _MOST),
             ("program", 2, _MOST),
-            ("samples", 1, _MOST),
+            ("samples", 2, _MOST),
             ("payload", 4, _MOST),
         ):
             value = whole(f"ControlBoard.{name}", getattr(self, name), low, high)
@@ -108,3 +108,13 @@ def slot_of(chip: Chip) -> int:
 def page_of(chip: Chip) -> int:
     """The number by which the protocol addresses a chip's register."""
     return chip.column << 16 | slot_of(chip)
+
+
+def locate_synapse(machine: Machine, tile: int, line: int, neuron: int) -> tuple[int, int]:
+    """The page that holds `Settings.weights[tile, line, neuron]`, and which of its words it is."""
+    row, column = divmod(whole("tile", tile, 0, machine.tiles - 1), machine.columns)
+    place, track = divmod(whole("line", line, 0, machine.lines - 1), machine.synapse.lines)
+    place += place >= machine.synapse_chips  # past the neuron chip
+    chip = layout_of(machine).chain(column * machine.tile_width + place)[2 * row + 1]
+    neurons = machine.neuron.neurons
+    return page_of(chip), track * neurons + whole("neuron", neuron, 0, neurons - 1)

@@ -9,7 +9,7 @@ import enum
 import re
 import struct
 from dataclasses import astuple, dataclass
-from typing import Self
+from typing import Any, Self
 
 from neurotile.errors import HostError
 
@@ -128,7 +128,7 @@ class Identity:
                 f"the board's greeting {data[:8].hex(' ')!r} is not of protocol version {VERSION}; "
                 "build its logic again with this neurotile"
             )
-        values = (*_IDENTITY.unpack_from(data)[1:], data[_IDENTITY.size :])
+        values: Any = (*_IDENTITY.unpack_from(data)[1:], data[_IDENTITY.size :])
         return cls(**dict(zip(cls.__dataclass_fields__, values, strict=True)))
 
 
