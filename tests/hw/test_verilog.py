@@ -1,0 +1,103 @@
+"""The Verilog in other people's tools, and the documents that are generated beside it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from neurotile.errors import ParameterError
+from neurotile.hw import write_hdl
+from neurotile.hw.register_map import code_table, register_table
+from neurotile.hw.tools import environment
+from neurotile.hw.verilog import TOP
+from neurotile.machine import GainCode, Machine, NeuronChip, Settings, SwitchChip, SynapseChip
+from neurotile.machine.board import ControlBoard, locate_synapse, page_of
+from neurotile.machine.protocol import Command, Flag, Instruction, Status
+from neurotile.machine.registers import layout_of
+from support.benches import run_bench
+from support.faults import FAULTS
+from support.hardware import SMALL, TIGHT, halved, two_layers
+from support.yosys import yowasp
+
+DOCS = Path(__file__).parents[2] / "docs"
+UNUSUAL = Machine(
+    1,
+    1,
+    neuron=NeuronChip(neurons=1),
+    synapse=SynapseChip(lines=3, gains=GainCode.from_table([1, 2, 5])),
+    switch=SwitchChip(tracks=2, filters=0),
+    synapse_chips=2,
+    line_modules=1,
+)
+
+
+@pytest.mark.parametrize("machine", [Machine(2, 2), UNUSUAL], ids=["usual", "unusual"])
+def test_verilator_finds_nothing_to_warn_of(tmp_path, machine):
+    files = [file for file in write_hdl(tmp_path, machine) if file.suffix == ".v"]
+    command = ["verilator", "--lint-only", "--top-module", TOP, *files]
+    done = subprocess.run(command, env=environment("verilator"), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_yosys_finds_no_latch_and_no_loop(tmp_path):
+    names = " ".join(f.name for f in write_hdl(tmp_path, SMALL, TIGHT) if f.suffix == ".v")
+    script = [
+        f"read_verilog {names}",
+        f"synth -top {TOP} -noabc -nofsm",
+        "select -assert-none t:$_DLATCH* t:$_SR_*",
+        "flatten",  # a loop may pass through several modules
+        "check -assert",
+        "tee -o cells.json stat -json",
+    ]
+    done = yowasp(tmp_path, "yosys", "-q", "-p", "; ".join(script))
+    assert done.returncode == 0, done.stdout + done.stderr
+    cells = json.loads((tmp_path / "cells.json").read_text())["design"]["num_cells_by_type"]
+    stored = sum(count for kind, count in cells.items() if "DFF" in kind)
+    assert stored > 2 * 8 * layout_of(SMALL).size  # a shadow and a live bit for each setting
+
+
+def test_the_benches_pass_in_verilator_too(tmp_path):
+    files, config = write_hdl(tmp_path, SMALL, TIGHT), two_layers()
+    subject = config, halved(config), TIGHT
+    ran = run_bench("mixed.py", tmp_path, files, top=TOP, subject=subject, simulator="verilator")
+    assert len(ran) == 3
+
+
+def test_the_manual_has_the_tables_of_the_code():
+    hardware, protocol = ((DOCS / f"{n}.md").read_text("utf-8") for n in ("hardware", "protocol"))
+    for register in layout_of(Machine.prototype()).registers.values():
+        assert register_table(register) in hardware
+    for codes in (Command, Status, Flag, Instruction):
+        assert code_table(codes) in protocol
+
+
+def test_a_synapse_is_where_it_is_said_to_be():
+    machine = Machine(2, 3, synapse=SynapseChip(lines=16), synapse_chips=2, line_modules=1)
+    chips = {page_of(chip): chip for chip in layout_of(machine).chips}
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        settings = Settings.blank(machine)
+        place = tuple(rng.integers(settings.weights.shape))
+        settings.weights[place] = 0b100101
+        page, word = locate_synapse(machine, *place)
+        shift = 8 * chips[page].offset + 6 * word
+        assert int.from_bytes(settings.to_bits(), "little") == 0b100101 << shift
+
+
+def test_boards_that_cannot_be_built_are_refused(tmp_path):
+    assert ControlBoard().at_baud(115_200).divisor == 104
+    with pytest.raises(ParameterError, match="nearest rate is 2,400,000"):
+        ControlBoard().at_baud(2_500_000)
+    with pytest.raises(ParameterError, match="divisor must be a whole number from 4"):
+        ControlBoard(divisor=3)
+    with pytest.raises(ParameterError, match="serves up to 65,535 neurons"):
+        write_hdl(tmp_path, Machine(80, 80))
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_deliberate_fault_still_has_its_place_in_the_source():
+    for fault in FAULTS:
+        source = (DOCS.parent / "hw" / fault.file).read_text("utf-8")
+        assert source.count(fault.sound) == 1, fault.name

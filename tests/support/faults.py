@@ -1,0 +1,50 @@
+"""Deliberate faults in the RTL's source, each with the test that must catch it."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    name: str
+    file: str  # in hw/
+    sound: str
+    faulty: str
+    test: str  # in tests/hw/
+
+
+SYNAPSE, SWITCH, NEURON = (
+    f"test_blocks.py::test_chip[{kind}]" for kind in ("synapse", "switch", "neuron")
+)
+RECEIVER = "test_blocks.py::test_uart[UartReceiver-4-4]"
+MACHINE, MIXED = "test_blocks.py::test_machine", "test_blocks.py::test_mixed_signal"
+ONE_DRIVER = "test_proofs.py::test_at_most_one_neuron_drives_the_common_line"
+LATCH_ONLY = "test_proofs.py::test_live_settings_change_only_on_a_latch"
+IDLE = "test_proofs.py::test_the_receiver_always_returns_to_idle"
+
+# fmt: off
+FAULTS = [
+    Fault("flipped sign", "chips.py", "sign ^ lowest, sign]", "sign, sign ^ lowest]", SYNAPSE),
+    Fault("ranges swapped", "chips.py", "(bit ^ lowest, bit)", "(bit, bit ^ lowest)", MIXED),
+    Fault("chain off by one", "chips.py", "shadow[8:], self.din", "shadow[7:], self.din", SWITCH),
+    Fault("missing latch", "chips.py", "live.eq(shadow)", "live.eq(live)", NEURON),
+    Fault("half a register latched", "chips.py", "m.If(whole)", "m.If(1)", MACHINE),
+    Fault("shadow drives the fabric", "chips.py", "f.name: live[", "f.name: shadow[", LATCH_ONLY),
+    Fault("deselected chip shifts", "chips.py", "m.Elif(self.select)", "m.Else()", SWITCH),
+    Fault("restart keeps the token", "chips.py", "restart, 0, t", "restart, token, t", ONE_DRIVER),
+    Fault("switch ignores PHI2", "chips.py", "phi2, token, 0", "phi2, token, token", NEURON),
+    Fault("token skips a chip", "array.py", "token = it.oro[row]", "token = it.oro[0]", MACHINE),
+    Fault("latch misses columns", "array.py", "(chosen | everyone)", "chosen", MACHINE),
+    Fault("bits sampled late", "uart.py", "// 2 - 1)", "// 2 + 1)", RECEIVER),
+    Fault("stop bit unchecked", "uart.py", "valid.eq(line)", "valid.eq(1)", RECEIVER),
+    Fault("checksum unchecked", "frames.py", "(crc.crc == 0) & ", "", MACHINE),
+    Fault("receiver never gives up", "frames.py", "eq(silence + 1)", "eq(silence)", IDLE),
+    Fault("END sent unstuffed", "frames.py", "(BEGIN, END, ESCAPE))", "(BEGIN, ESCAPE))", MACHINE),
+    Fault("repeats act twice", "controller.py", "repeated = self.done", "repeated = 0", MIXED),
+    Fault("reset goes unnoticed", "controller.py", "Elif(~self.greeted", "Elif(0", MACHINE),
+    Fault("short page accepted", "controller.py", "(size != length)", "(size < length)", MACHINE),
+    Fault("port changes hands", "controller.py", "If(~shared.claim)", "If(~shared.valid)", MACHINE),
+    Fault("silent overflow", "sequencer.py", "overflow.eq(1)", "overflow.eq(0)", MACHINE),
+    Fault("wait a tick short", "sequencer.py", "(ticks == 1)", "(ticks <= 2)", MACHINE),
+    Fault("wrong DAC", "sequencer.py", "operand[CODE_BITS:]", "operand[CODE_BITS + 1 :]", MIXED),
+    Fault("read-back skips capture", "masters.py", "index == 0", "index == 1", MACHINE),
+]
+# fmt: on
