@@ -85,7 +85,8 @@ def _blocks(
     """Put the units of one level, tile and sort together, since they share their lines.
 
     Return each unit's slot counted from the first block, and for each block its group (a
-    loop, a quad or itself) and its flags. Blocks come in order of level, with the loops of each last.
+    loop, a quad or itself) and its flags.
+    Blocks come in order of level, with the loops of each last.
     """
     neurons = circuit.neurons
     short = direct.looped.copy()

@@ -42,10 +42,10 @@ def test_the_file_holds_the_machine_the_bits_and_the_names(stored):
 def test_any_flipped_bit_or_lost_tail_is_noticed(stored, data):
     content = bytearray(stored[1].read_bytes())
     at = data.draw(st.integers(0, len(content) - 1))
-    with pytest.raises(NeurotileError, match="edited.ntc: (damaged|not a)"):
+    with pytest.raises(NeurotileError, match=r"edited\.ntc: (damaged|not a)"):
         load(stored, content[:at])
     content[at] ^= 1 << data.draw(st.integers(0, 7))
-    with pytest.raises(NeurotileError, match="edited.ntc: .*(damaged|not a)"):
+    with pytest.raises(NeurotileError, match=r"edited\.ntc: .*(damaged|not a)"):
         load(stored, content)
 
 
