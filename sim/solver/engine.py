@@ -112,7 +112,7 @@ class TileEngine:
         return self._state[:, at.VALUE].ravel()[self._slots].astype(np.float64)
 
     def take_clipped(self) -> NDArray[np.bool_]:
-        clipped = self._circuit.clipping(self._memory.highest.ravel()[self._slots])
+        clipped = self._circuit.clipping(self._memory.highest.ravel()[self._slots].astype(float))
         self._memory.highest[:] = 0
         return clipped
 
