@@ -53,7 +53,7 @@ def compile(
     they are affordable.
 
     With `calibration` the result is for the machine that was measured. It avoids that machine's
-    defects, and its codes are those whose measured values are nearest.
+    defects, and its codes are chosen by their measured values.
     """
     seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
     if not isinstance(relays, str) or relays not in _SAFE_RELAYS:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neurotile.compiler.assemble import filters_of, synapse_places
-from neurotile.compiler.design import REFERENCE_SOURCE, Design, Floats, Ints, ints
+from neurotile.compiler.balance import balance
+from neurotile.compiler.design import REFERENCE_SOURCE, Design, Floats, Ints, ints, starts_of
 from neurotile.compiler.fit import Fit
 from neurotile.compiler.lower import Lowered
 from neurotile.machine import Settings
-from neurotile.machine.calibration import Calibration
+from neurotile.machine.calibration import Calibration, Mask
 
 _CANCELLING = 2e-3  # large words that cancel also magnify the error of their measurement
 _FIRST_WORDS = 64  # how many words are tried for the first synapse of a pair
@@ -48,6 +49,21 @@ def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibratio
             measured = calibration.gains_of(*(axis[rows] for axis in places))
             words[rows] = _nearest(measured, words[rows], wanted[batch])
             gains[rows] = _gains_of(measured, words[rows])
+
+    # One synapse alone is coarse, so its neuron's other errors decide which way it rounds.
+    errors = np.add.reduceat(gains, first) - wanted
+    others, changes = words[first], np.zeros(len(first))
+    lone = np.flatnonzero((sizes == 1) & calibration.gains_ok[places][first])
+    for batch in np.array_split(lone, len(lone) * calibration.gains.shape[-1] // _TRIALS + 1):
+        at = first[batch]
+        measured = calibration.gains_of(*(axis[at] for axis in places))
+        others[batch] = _other_side(measured, words[at], wanted[batch], threshold[at])
+        changes[batch] = _gains_of(measured, others[batch]) - gains[at]
+    starts = starts_of(synapses.neuron[first], design.neurons)
+    flipped = balance(errors, errors + changes, starts, ints(threshold[first]), machine)
+    words[first[flipped]] = others[flipped]
+    gains[first] += changes * flipped
+
     settings.weights[places] = words
     trimmed = replace(design, synapses=replace(synapses, word=words))
     return Trimmed(trimmed, gains + offset, _trim_taus(settings, fit, lowered, calibration))
@@ -78,6 +94,17 @@ def _nearest(measured: Floats, words: Ints, wanted: Floats) -> Ints:
         option, words[:, other] = np.divmod(error.reshape(len(words), -1).argmin(1), error.shape[2])
         words[:, one] = options[group, option]
     return words
+
+
+def _other_side(measured: Floats, words: Ints, wanted: Floats, may_vanish: Mask) -> Ints:
+    """The nearest word past `wanted`, as seen from `words`; where there is none, `words`."""
+    errors = measured - wanted[:, None]
+    past = (errors * _gains_of(errors, words)[:, None] < 0) & (
+        (measured != 0) | may_vanish[:, None]
+    )
+    past &= measured * wanted[:, None] >= 0
+    nearest = np.where(past, np.abs(errors), np.inf).argmin(axis=1)
+    return ints(np.where(past.any(axis=1), nearest, words))
 
 
 def _trim_taus(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibration) -> Floats:

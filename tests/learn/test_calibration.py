@@ -1,0 +1,163 @@
+"""Calibration sees only readings. These tests compare what it finds with the silicon's truth."""
+
+import numpy as np
+import pytest
+
+import neurotile as nt
+from neurotile.errors import HostError, ParameterError
+from neurotile.host import connect
+from neurotile.learn import calibrate
+from neurotile.library import workloads
+from neurotile.machine import GainCode, NeuronChip, Settings, SwitchChip, SynapseChip
+from neurotile.machine.netlist import trace_nets
+from neurotile.sim.device import Corner, Faults, Mismatch
+from neurotile.sim.device.silicon import Silicon
+
+pytestmark = pytest.mark.filterwarnings("ignore:neurons clipped")
+
+ROUGH = nt.Device.typical() + Mismatch.level(0.1)
+SWITCHES = ("crosspoints", "north", "south", "east", "west")
+
+
+def small(rows=1, columns=1, gains=None, **options):
+    """Chips with few tracks, which calibrate in a moment."""
+    return nt.Machine(
+        rows,
+        columns,
+        neuron=options.pop("neuron", NeuronChip(neurons=6)),
+        synapse=SynapseChip(lines=8, gains=gains or GainCode.exponent()),
+        switch=SwitchChip(tracks=10, filters=3),
+        **options,
+    )
+
+
+def measure(machine, device, seed=1):
+    with connect(machine, device=device, seed=seed) as driver:
+        return calibrate(driver), Silicon(device, machine, seed)
+
+
+def stuck_open(silicon):
+    told = Settings.blank(silicon.machine)
+    for name in (*SWITCHES, "filter_on"):
+        getattr(told, name)[:] = True
+    done = silicon.with_faults(told)
+    done.west[:, 1:] = True  # these bits do nothing
+    return {name: ~getattr(done, name) for name in SWITCHES} | {"filters": ~done.filter_on}
+
+
+def stuck_bits(silicon):
+    told, stuck = Settings.blank(silicon.machine), False
+    for word in (0, (2 << silicon.machine.synapse.gains.bits) - 1):
+        told.weights[:] = word
+        stuck = stuck | (silicon.with_faults(told).weights != word)
+    return stuck
+
+
+@pytest.mark.parametrize(
+    ("machine", "device"),
+    [
+        (nt.Machine(1, 1), ROUGH),
+        (small(gains=GainCode.sum()), ROUGH),
+        (small(gains=GainCode.from_table([0.1, 0.5, 1, 4, 8])), ROUGH),
+        (small(2, 2, synapse_chips=2, line_modules=1), ROUGH),
+        (small(neuron=NeuronChip(neurons=5, slope=2, ceiling=3)), ROUGH),
+        (small(), ROUGH + Corner(gain=0.7, tau=1.5, offset=-0.3)),
+    ],
+    ids=["default", "sum", "table", "wide", "steep", "corner"],
+)
+def test_every_gain_offset_and_time_constant_is_found(machine, device):
+    found, silicon = measure(machine, device)
+    assert all(mask.all() for mask in (found.gains_ok, found.offsets_ok, found.taus_ok))
+    assert not any(getattr(found.defects, name).any() for name in (*SWITCHES, "filters", "neurons"))
+
+    slopes = silicon.slopes / machine.neuron.slope
+    synapse, word = np.indices((machine.synapses, found.gains.shape[-1])).reshape(2, -1)
+    true = silicon.synapse_gains(synapse, word).reshape(found.gains.shape)
+    true *= slopes.reshape(machine.tiles, 1, -1, 1)
+    np.testing.assert_allclose(found.gains, true, rtol=0.01, atol=1e-3)
+    np.testing.assert_allclose(found.offsets, silicon.offsets * slopes, atol=4e-3)
+    taus = silicon.filter_factors(np.arange(found.taus.size))
+    np.testing.assert_allclose(found.taus.ravel(), taus, rtol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_broken_part_is_missed_and_few_are_accused(seed):
+    device = ROUGH + Faults(dead_neurons=0.1, stuck_open=0.03, stuck_bits=0.003)
+    found, silicon = measure(small(3, 2), device, seed)
+    defects, truth = found.defects, stuck_open(silicon)
+    assert np.flatnonzero(defects.neurons).tolist() == silicon.dead.tolist()
+    assert not found.offsets_ok[silicon.dead].any()
+    assert all(getattr(defects, name)[truth[name]].all() for name in truth)
+    assert np.array_equal(defects.crosspoints, truth["crosspoints"])
+    assert not found.taus_ok[truth["filters"]].any()
+    # A dead neuron's two cuts cannot be tried, nor can a cut in series with a broken one.
+    accused = sum((getattr(defects, name) & ~truth[name]).sum() for name in truth)
+    in_series = truth["north"].sum() + truth["south"].sum()
+    assert accused <= 2 * len(silicon.dead) + in_series
+
+    testable = ~defects.neurons.reshape(6, 1, -1) & ~defects.lines[:, :, None]
+    assert stuck_bits(silicon).any()
+    assert np.array_equal(defects.synapses, stuck_bits(silicon) & testable)
+
+
+def test_patterns_never_short_and_are_few(monkeypatch):
+    """Each is traced as if every switch worked, though here many do not."""
+    driver = connect(nt.Machine(2, 1), device=nt.Device(Faults(stuck_open=0.002)))
+    patterns, configure, progress = [], driver.configure, []
+    monkeypatch.setattr(driver, "configure", lambda each: configure(each) or patterns.append(each))
+    calibrate(driver, progress=progress.append)
+    for pattern in patterns:
+        trace_nets(pattern.settings(), pattern.symbols)
+    assert len(patterns) < 90
+    assert not any(driver.read_back().bits)
+    assert progress == sorted(progress)
+    assert progress[-1] == 1
+
+
+def test_calibration_cuts_the_error_of_ten_percent_mismatch_threefold():
+    net, machine = workloads.grid(5), nt.Machine(2, 2)
+    inputs, plain = workloads.stimulus(net, 0.1), nt.compile(net, machine)
+    meant, errors = nt.simulate(plain, inputs)["sheet"], []
+    for seed in range(3):
+        trimmed = nt.compile(net, calibration=measure(machine, ROUGH, seed)[0])
+        traces = (nt.simulate(each, inputs, device=ROUGH, seed=seed) for each in (plain, trimmed))
+        errors.append([np.mean((trace["sheet"] - meant) ** 2) for trace in traces])
+    before, after = np.sqrt(np.mean(errors, axis=0))
+    assert before > 3 * after
+
+
+def test_a_half_full_prototype_works_around_its_defects():
+    net, machine = workloads.grid(20), nt.Machine.prototype()
+    device = nt.Device.typical() + Faults(dead_neurons=0.02, stuck_open=0.001)
+    inputs, blind = workloads.stimulus(net, 0.05), nt.compile(net, machine)
+    meant = nt.simulate(blind, inputs, 0.05)["sheet"]
+    careful = nt.compile(net, calibration=measure(machine, device, 0)[0])
+
+    def worst(config, chips):
+        return np.abs(nt.simulate(config, inputs, 0.05, device=chips)["sheet"] - meant).max()
+
+    flawless = worst(blind, device.without(Faults))
+    assert worst(careful, device) < 1.25 * flawless
+    assert worst(blind, device) > 3 * flawless
+
+
+@pytest.mark.parametrize(
+    ("faults", "words"),
+    [(Faults(dead_neurons=1), "no neuron"), (Faults(stuck_closed=0.02), "stuck closed")],
+)
+def test_a_hopeless_machine_is_one_clear_error(faults, words):
+    with pytest.raises(HostError, match=words):
+        measure(small(), nt.Device(faults))
+
+
+def test_bad_arguments_are_refused_by_name():
+    with pytest.raises(ParameterError, match="expected a Driver, not a Machine"):
+        calibrate(small())
+    with pytest.raises(ParameterError, match="wait"):
+        calibrate(connect(small()), wait=-1)
+
+
+def test_a_calibration_from_another_machine_is_refused_by_name():
+    found, _ = measure(small(), nt.Device())
+    with pytest.raises(ParameterError, match=r"of Machine\(rows=1.*not of Machine\(rows=2"):
+        nt.compile(workloads.grid(2), nt.Machine(2, 2), calibration=found)
