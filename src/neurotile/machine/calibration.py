@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurotile.errors import ParameterError
+from neurotile._files import StrPath
+from neurotile.errors import FileError, ParameterError
+from neurotile.machine import calibration_file
 from neurotile.machine.description import Machine
 
 Mask = NDArray[np.bool_]
@@ -139,6 +141,41 @@ class Calibration:
         at = np.asarray(tile), np.asarray(line), np.asarray(neuron)
         nominal = self.machine.synapse.gains.decode(np.arange(self.gains.shape[-1]))
         return np.where(self.gains_ok[at][..., None], self.gains[at], nominal)
+
+    def save(self, path: StrPath) -> None:
+        """Write a `.ntcal` file."""
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)[1:-1]}
+        for each in fields(Defects)[1:]:
+            arrays[f"defects.{each.name}"] = getattr(self.defects, each.name)
+        calibration_file.write(path, self.machine, arrays)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a `.ntcal` file."""
+        machine, arrays = calibration_file.read(path)
+        try:
+            masks = {each.name: arrays[f"defects.{each.name}"] for each in fields(Defects)[1:]}
+            values = {each.name: arrays[each.name] for each in fields(cls)[1:-1]}
+            return cls(machine, defects=Defects(machine, **masks), **values)
+        except (KeyError, ValueError) as error:
+            fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise FileError(f"{path}: malformed: {fault}; {calibration_file.REMEDY}") from None
+
+    def __str__(self) -> str:
+        defects = self.defects
+        cuts = (defects.north, defects.south, defects.east, defects.west)
+        lines = [f"calibration of {self.machine!r}", "part          measured  unusable"]
+        for name, measured, unusable in (
+            ("neurons", self.offsets_ok, [defects.neurons]),
+            ("synapses", self.gains_ok, [defects.synapses]),
+            ("filters", self.taus_ok, [defects.filters]),
+            ("lines", None, [defects.unusable_lines]),
+            ("crosspoints", None, [defects.crosspoints]),
+            ("cuts", None, cuts),
+        ):
+            count = "" if measured is None else f"{measured.sum():,}"
+            lines.append(f"{name:12}{count:>10}{sum(mask.sum() for mask in unusable):10,}")
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return (

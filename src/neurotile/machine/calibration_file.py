@@ -1,0 +1,59 @@
+"""The `.ntcal` file: a zip archive of NumPy arrays. docs/calibration.md describes its layout."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._files import StrPath, atomic, read_bytes
+from neurotile.errors import FileError
+from neurotile.machine.description import Machine
+
+VERSION = 1
+REMEDY = "restore it from a copy, or calibrate again"
+_HEADER = "calibration.json"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def write(path: StrPath, machine: Machine, arrays: Arrays) -> None:
+    """Store the parts of a calibration."""
+    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_HEADER, json.dumps({"format": VERSION, "machine": machine.to_dict()}))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
+def read(path: StrPath) -> tuple[Machine, Arrays]:
+    """Load the parts of a calibration. The archive's checksums guard them."""
+    data = read_bytes(path)
+    foreign = FileError(f"{path}: not a neurotile calibration; make one with `neurotile calibrate`")
+    if not data.startswith(b"PK"):
+        raise foreign
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if _HEADER not in archive.namelist():
+                raise foreign
+            header = json.loads(archive.read(_HEADER))
+            if header["format"] != VERSION:
+                raise FileError(
+                    f"{path}: format version {header['format']!r} is not the one that this "
+                    f"neurotile reads (version {VERSION}); upgrade neurotile"
+                )
+            arrays = {
+                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            }
+            return Machine.from_dict(header["machine"]), arrays
+    except (
+        zipfile.BadZipFile, zlib.error, EOFError, OSError,
+        ValueError, KeyError, TypeError, RuntimeError,
+    ) as error:  # fmt: skip
+        raise FileError(f"{path}: damaged ({error}); {REMEDY}") from None
