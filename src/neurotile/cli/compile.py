@@ -23,15 +23,23 @@ from neurotile.errors import FileError
     metavar="N",
     help="Synapses to spend on each weight, for finer resolution.",
 )
+@click.option("--calibration", type=FILE, metavar="CHIPS.ntcal", help="Suit one measured machine.")
 @seed_option("placement and routing")
 def command(
-    source: Path, out: Path | None, plot: Path | None, combine: int, seed: int, **size: Any
+    source: Path,
+    out: Path | None,
+    plot: Path | None,
+    combine: int,
+    calibration: Path | None,
+    seed: int,
+    **size: Any,
 ) -> None:
     """Place and route a network, and report what it uses.
 
     The machine is the smallest that fits, unless one is given.
     """
     from neurotile.compiler import compile
+    from neurotile.machine.calibration import Calibration
     from neurotile.network import Network
 
     check_picture(plot)
@@ -40,11 +48,12 @@ def command(
     if not isinstance(network, Network):
         raise FileError(f"{source}: this is compiled already; give the network's TOML file")
     machine = load_machine(**size, opened=opened)
-    check_outputs([out, plot], opened)
+    measured = Calibration.load(calibration) if calibration else None
+    check_outputs([out, plot], [*opened, calibration])
     if out and out.suffix.lower() in (".toml", ".csv", ".png", ".svg", ".pdf"):
         raise FileError(f"{out}: a configuration cannot be saved as {out.suffix}; use .ntc")
     with working("Placing and routing"):
-        config = compile(network, machine, seed=seed, combine=combine)
+        config = compile(network, machine, seed=seed, combine=combine, calibration=measured)
 
     def draw() -> Any:
         from neurotile.plot import floor_plan

@@ -1,0 +1,69 @@
+"""`neurotile spice`: export a configured circuit, and check the simulator against ngspice."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from neurotile.cli._outputs import check_outputs
+from neurotile.cli._program import working
+from neurotile.cli._shared import Run, load_device, load_source, prepare_run, run_options
+
+_AGREEMENT = 0.01  # of full scale
+
+
+@click.command("spice")
+@run_options
+@click.option("--check", is_flag=True, help="Run ngspice, and compare it with the simulator.")
+def command(check: bool, out: Path | None, **options: Any) -> None:
+    """Export a run on one set of chips as a netlist for ngspice.
+
+    Without --out or --check, the netlist goes to standard output. --check fails if the two
+    simulators differ by more than 1% of full scale.
+    """
+    from neurotile.sim.spice import netlist, save_netlist
+
+    opened: list[Path] = [options["stimulus"]]
+    load_source(options["source"], opened)
+    load_device(options["device"], opened)
+    check_outputs([out], opened)
+    run = prepare_run(**options, record=(), out=None, plot=None)
+    arguments = run.config, run.inputs, run.duration, run.sample
+    text = netlist(*arguments, device=run.device, seed=run.seed)
+    if check:
+        _check(run)
+    if out:
+        save_netlist(out, text)
+        click.echo(f"Wrote {click.format_filename(out)}", err=not out.is_file())
+    elif not check:
+        click.echo(text, nl=False)
+
+
+def _check(run: Run) -> None:
+    from neurotile.errors import SimulationError
+    from neurotile.explore import run_ngspice
+    from neurotile.sim import simulate
+    from neurotile.sim.device import Converters, Noise
+
+    arguments = run.config, run.inputs, run.duration, run.sample
+    device = run.device.without(Noise, Converters)
+    with working("Running ngspice"):
+        theirs = run_ngspice(*arguments, device=device, seed=run.seed)
+    ours = simulate(*arguments, device=device, seed=run.seed)
+    gaps = {name: abs(theirs[name] - ours[name]) for name in ours}
+    name = max(gaps, key=lambda each: gaps[each].max())
+    row, column = divmod(int(gaps[name].argmax()), gaps[name].shape[1])
+    share = gaps[name][row, column] / run.config.machine.neuron.ceiling
+    verdict = (
+        f"ngspice and the simulator differ by at most {1e3 * gaps[name][row, column]:.2f} mV, "
+        f"{share:.3%} of full scale, in {name}[{column}] at {ours.t[row]:g} s"
+    )
+    if share > _AGREEMENT:
+        raise SimulationError(f"{verdict}; docs/spice.md lists where they are expected to part")
+    click.echo(verdict)
+
+
+command.params = [option for option in command.params if option.name not in ("record", "plot")]
+for _option in command.params:
+    if _option.name == "out":
+        vars(_option).update(metavar="NET.cir", help="Save the netlist.")

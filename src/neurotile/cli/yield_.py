@@ -1,0 +1,140 @@
+"""`neurotile yield`: Monte Carlo over chips, sweeps, and the cost of each effect."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+from neurotile._lazy import optional
+from neurotile.cli._outputs import check_outputs, write_outputs
+from neurotile.cli._shared import (
+    load_machine,
+    load_source,
+    machine_options,
+    prepare_run,
+    run_options,
+)
+from neurotile.errors import FileError, NeurotileWarning, ToolError
+
+
+def _axis(text: str) -> tuple[str, list[object]]:
+    """`mismatch=0.02,0.1` as a name and its values."""
+    name, _, values = (part.strip() for part in text.partition("="))
+    if not (name and (words := values.replace(",", " ").split())):
+        raise ValueError(f"{text!r} is not AXIS=VALUES, such as mismatch=0.02,0.05,0.1.")
+    return name, [*map(_value, words)]
+
+
+def _value(word: str) -> object:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(word)
+    with suppress(ValueError):
+        return float(word.removesuffix("%")) / 100
+    return word
+
+
+@contextmanager
+def _client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        client = optional("distributed", "dask").Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ToolError(
+            f"--cluster: no Dask scheduler answers at {address} ({error}); check the address"
+        ) from None
+    with client:
+        yield client
+
+
+@click.command("yield")
+@run_options
+@click.option("--max-rms", type=float, metavar="VOLTS", help="The largest RMS error that passes.")
+@click.option("--max-peak", type=float, metavar="VOLTS", help="The largest error that passes.")
+@click.option("--chips", type=click.IntRange(1), default=100, metavar="N", help="How many: 100.")
+@click.option(
+    "--sweep",
+    type=_axis,
+    multiple=True,
+    metavar="AXIS=V,V,...",
+    help="Vary a figure, such as mismatch, gain_bits, gain_code, switch.tracks or noise.white.",
+)
+@click.option("--rank", is_flag=True, help="Rank the device's effects by what they cost.")
+@click.option("--calibrated", is_flag=True, help="Calibrate each chip, and compile for it.")
+@machine_options
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes: one a core.")
+@click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+def command(
+    max_rms: float | None,
+    max_peak: float | None,
+    chips: int,
+    sweep: tuple[tuple[str, list[object]], ...],
+    rank: bool,
+    calibrated: bool,
+    machine: str | None,
+    rows: int | None,
+    columns: int | None,
+    workers: int | None,
+    cluster: str | None,
+    **options: Any,
+) -> None:
+    """Estimate what part of the chips will run a network well enough.
+
+    Errors are measured against the network as written, or a configuration on ideal chips.
+    """
+    if max_rms is None and max_peak is None:
+        raise click.UsageError("Say which chips pass, such as --max-rms 0.05.")
+    if rank and sweep:
+        raise click.UsageError("Give --rank or --sweep, not both.")
+    if len(dict(sweep)) < len(sweep):
+        raise click.UsageError("Give each axis once, with all of its values: AXIS=V,V,...")
+    if (out := options["out"]) and out.suffix.lower() not in ("", ".csv", ".txt"):
+        raise FileError(f"{out}: the results cannot be saved as {out.suffix}; use .csv")
+    from neurotile.explore import Study
+
+    opened: list[Any] = []
+    chosen = load_machine(machine, rows, columns, opened)
+    check_outputs([out, options["plot"]], opened)
+    run = prepare_run(**options)
+    with _client(cluster) as client, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NeurotileWarning)  # `prepare_run` has given them
+        study = Study(
+            load_source(options["source"], []),
+            run.inputs,
+            run.duration,
+            run.sample,
+            max_rms=max_rms,
+            max_peak=max_peak,
+            record=run.record,
+            device=run.device,
+            machine=chosen,
+            calibrated=calibrated,
+            chips=chips,
+            seed=run.seed,
+            workers=workers,
+            client=client,
+        )
+        ask = study.rank_effects if rank else study.estimate_yield
+        result = study.sweep(dict(sweep)) if sweep else ask()
+
+    def draw() -> Any:
+        from neurotile import plot
+
+        return plot.study(result, title=run.title)
+
+    click.echo(str(result))
+    write_outputs(run.out, result.save, run.plot, draw)
+
+
+for _option in command.params:
+    _changes = {
+        "device": {"default": "typical", "help": "The chips' physics: typical by default."},
+        "seed": {"help": "Seed of the first chip."},
+        "record": {"help": "Judge only these populations."},
+        "out": {"metavar": "RESULTS.csv", "help": "Save the results."},
+    }
+    vars(_option).update(_changes.get(str(_option.name), {}))
