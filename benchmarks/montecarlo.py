@@ -1,6 +1,7 @@
 """1,000 typical chips of a 64-neuron network for 100 ms each, beside ngspice on one of them."""
 
 import time
+import warnings
 
 import numpy as np
 
@@ -31,10 +32,11 @@ def measure(name, net):
     peer, _ = timed(lambda: run_ngspice(config, inputs, DURATION, device=device))
     print(
         f"{name}: {one:.1f} s on one core, {every:.1f} s on all; ngspice takes {peer:.1f} s a "
-        f"chip, {peer * CHIPS / one:.0f}x as long on one core\n{serial}"
+        f"chip, {peer * CHIPS / one:.0f}x as long on one core"
     )
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", nt.NeurotileWarning)
     measure("grid(8), 64 neurons", grid(8))
     measure("dense63, all 4,032 synapses", dense63())

@@ -54,7 +54,7 @@ class SwitchGraph:
         self.edges = Edges(ends, starts.astype(np.int32), incident.astype(np.int32))
         self.count = count
         self.is_filter = self.among("filter_on")
-        self.is_output: Mask = np.isin(ends, fabric.outputs).any(axis=1)
+        self.is_output: Mask = np.asarray(np.isin(ends, fabric.outputs).any(axis=1))
         """The cuts through which a neuron's output leaves its chip."""
         self.tile_of = np.full(fabric.wires, -1, np.int32)
         """The tile that hears each wire as a line, or -1."""

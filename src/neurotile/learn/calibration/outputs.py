@@ -22,7 +22,7 @@ def working_outputs(
     graph, machine = rig.graph, rig.machine
     per_tile = machine.neuron.neurons
     first = graph.edges.starts[graph.fabric.outputs]
-    cuts = graph.edges.incident[first[:, None] + [0, 1]]  # [neuron, side]
+    cuts = graph.edges.incident[first[:, None] + np.arange(2)]  # [neuron, side]
     tries = np.repeat(np.where(alive, _STRIKES, 0)[:, None], 2, axis=1)
     working = np.zeros(graph.count, np.bool_)
     (excite, gain), (inhibit, _) = rig.word(1.0), rig.word(-1.0)

@@ -75,7 +75,7 @@ def _basis(code: GainCode) -> NDArray[np.int64]:
     count = len(code.mirrors)
     words = [which << count | (1 << count) - 1 for which in range(len(code.ranges))]
     words += [_home(code) << count | 1 << bit for bit in range(count)] + [0] * bool(count)
-    return (np.array(words)[:, None] | [0, 1 << code.bits]).ravel()
+    return np.array([word | sign << code.bits for word in words for sign in (0, 1)], np.int64)
 
 
 def _slopes(rig: Rig, gains: Array, fed: Mask) -> Array:
