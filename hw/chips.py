@@ -58,18 +58,18 @@ class Chip(wiring.Component):
         # Without this mark, a latch after an interrupted write or a read would apply rubbish.
         whole = Signal()
 
-        with m.If(self.op == ChainOp.LATCH):
-            with m.If(whole):
-                m.d.chain += live.eq(shadow)
-            m.d.chain += whole.eq(0)
-        with m.Elif(self.op == ChainOp.DISCARD):
-            m.d.chain += whole.eq(0)
-        with m.Elif(self.select):
-            m.d.chain += whole.eq(self.op == ChainOp.COMMIT)
-            with m.If(self.op == ChainOp.SHIFT):
-                m.d.chain += shadow.eq(Cat(shadow[8:], self.din))
-            with m.Elif(self.op == ChainOp.CAPTURE):
-                m.d.chain += shadow.eq(live)
+        shift, commit, capture = (
+            self.select & (self.op == op) for op in (ChainOp.SHIFT, ChainOp.COMMIT, ChainOp.CAPTURE)
+        )
+        latch = self.op == ChainOp.LATCH
+        with m.If(self.select | latch | (self.op == ChainOp.DISCARD)):
+            m.d.chain += whole.eq(commit)
+        # As expressions, and not under `If`, Verilator works these out only on the chip's clock.
+        shifted = Cat(shadow[8:], self.din)
+        for k, (row, kept) in enumerate(zip(shadows, lives, strict=True)):
+            moved = shifted[k * _ROW :][: len(row)]
+            m.d.chain += row.eq(Mux(shift, moved, Mux(capture, kept, row)))
+            m.d.chain += kept.eq(Mux(latch & whole, row, kept))
         m.d.comb += self.dout.eq(Mux(self.select, shadow[:8], self.din))
 
         fields = self.register.fields

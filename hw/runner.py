@@ -138,8 +138,8 @@ def _launch(job: dict[str, Any]) -> None:
             # They say what is visible of the generated modules. The user's own stay visible whole.
             own = [Path(file) for file in sources if not Path(file).name.startswith("neurotile_")]
             text = "".join(file.read_text(errors="replace") for file in own)
-            names = {top, *re.findall(r"^\s*module\s+(\w+)", text, re.MULTILINE)}
-            lines = [f'public_flat_rw -module "{name}" -var "*"\n' for name in sorted(names)]
+            names = re.findall(r"^\s*module\s+(\w+)", text, re.MULTILINE)
+            lines = [f'public_flat_rw -module "{name}" -var "*"\n' for name in names]
             Path("own.vlt").write_text("`verilator_config\n" + "".join(lines))
             sources, build = [*rules, "own.vlt", *sources], [*build, "--no-public-flat-rw"]
         if dump:

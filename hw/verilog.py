@@ -108,17 +108,19 @@ def write_hdl(folder: StrPath, machine: Machine, board: ControlBoard | None = No
     files = {f"{name}.v": text for name, text in modules(machine, board).items()}
     files["neurotile.vh"] = register_map.header(machine)
     files["register_map.md"] = register_map.document(machine, board)
-    files["neurotile.vlt"] = _visible(machine)
+    files["neurotile.vlt"] = _visible(machine, board)
     for name, text in files.items():
         with atomic(Path(folder) / name) as scratch:
             scratch.write_text(text, encoding="utf-8")
     return [Path(folder) / name for name in files if name.endswith((".v", ".vlt"))]
 
 
-def _visible(machine: Machine) -> str:
-    """What Verilator must let the analog bridge see. To show it all would cost most of its speed."""
-    pins = [(TOP, "*"), ("neurotile_board", "mux_phi2")]
+def _visible(machine: Machine, board: ControlBoard) -> str:
+    """What Verilator must show to a testbench. To show it all would cost most of its speed."""
+    rules = [("rd", TOP, "*"), ("rd", "neurotile_board", "mux_phi2")]
     for kind, register in layout_of(machine).registers.items():
-        pins += [(f"neurotile_{kind}_chip", pin) for pin in analog_pins(register)]
-    lines = [f'public_flat_rd -module "{module}" -var "{pin}"\n' for module, pin in pins]
+        rules += [("rd", f"neurotile_{kind}_chip", pin) for pin in analog_pins(register)]
+    inputs = re.findall(r"^  input (?:\S+ )?(\w+);", modules(machine, board)[TOP], re.MULTILINE)
+    rules += [("rw", TOP, pin) for pin in inputs]
+    lines = ['public_flat_{} -module "{}" -var "{}"\n'.format(*rule) for rule in rules]
     return "`verilator_config\n" + "".join(lines)

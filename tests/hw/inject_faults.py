@@ -36,7 +36,7 @@ def run_tests(tests, fault=None):
         options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={folder}/work"]
         return subprocess.run(
             [sys.executable, "-m", "pytest", *options, *(HERE / test for test in tests)],
-            env=os.environ | {"PYTHONPATH": folder},
+            env=os.environ | {"PYTHONPATH": folder, "COCOTB_MAX_FAILURES": "1"},
             capture_output=True,
             text=True,
         )

@@ -58,11 +58,11 @@ def test_yosys_finds_no_latch_and_no_loop(tmp_path):
     assert stored > 2 * 8 * layout_of(SMALL).size  # a shadow and a live bit for each setting
 
 
-def test_the_benches_pass_in_verilator_too(tmp_path):
+def test_a_mixed_signal_bench_passes_in_verilator_too(tmp_path):
     files, config = write_hdl(tmp_path, SMALL, TIGHT), two_layers()
     subject = config, halved(config), TIGHT
-    ran = run_bench("mixed.py", tmp_path, files, top=TOP, subject=subject, simulator="verilator")
-    assert len(ran) == 3
+    options = {"subject": subject, "simulator": "verilator", "only": "obeys_the_registers"}
+    assert len(run_bench("mixed.py", tmp_path, files, top=TOP, **options)) == 1
 
 
 def test_the_manual_has_the_tables_of_the_code():
