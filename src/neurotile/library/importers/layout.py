@@ -32,6 +32,7 @@ INPUT, OUTPUT, TRIM, PARTIAL = "x", "y", "trim", ".partial"
 """Names in the network. Hidden layers are `h1`, `h2`, ...; `h1.partial` leads up to `h1`."""
 
 _MOST_PASSES = 4
+_SMALL = 1024  # weights: up to here a pass costs a tile or two, so the bar is higher
 _WORTHWHILE = 0.9  # a further pass must leave less than this of the error
 _QUIETEST = 1e6  # an input keeps one part in so many of its full range
 _TYPICAL_GAIN = 4  # of the smallest: weights of this RMS size are rounded as well as any
@@ -96,7 +97,7 @@ def lay_out(
             if (error := distance(after, before)) > _WORTHWHILE * least:
                 break
             least, layers[name], used[name], best = error, groups, passes, (own, got, after)
-            if error <= budget:
+            if error <= (budget if layer.weights.nnz > _SMALL else budget / 3):
                 break
         own, got, before = best
         values = np.vstack([values, got])
@@ -185,9 +186,8 @@ def _partial_places(groups: list[_Group]) -> list[Indices]:
 def _network(builder: Builder, inputs: int, layers: dict[str, list[_Group]]) -> Network:
     network, slope = Network(), builder.slope
     network.input(INPUT, inputs)
-    network.population(TRIM, len(builder.constants) - 1, threshold=-builder.constants[1:] / slope)
-    starts, columns = {}, inputs
-    starts[INPUT] = 0
+    starts, columns = {INPUT: 0}, inputs
+    entries: dict[tuple[str, str, float], list[Any]] = defaultdict(list)
     for name, groups in layers.items():
         partial = name + PARTIAL
         sizes = {
@@ -195,7 +195,6 @@ def _network(builder: Builder, inputs: int, layers: dict[str, list[_Group]]) -> 
             name: sum(len(each.rows) for each in groups),
         }
         biases = {target: np.zeros(size) for target, size in sizes.items()}
-        entries: dict[tuple[str, str, float], list[Any]] = defaultdict(list)
         for group, places in zip(groups, _partial_places(groups), strict=True):
             previous = None
             for stage, rows in zip(group.chains.stages, [*places, group.rows], strict=True):
@@ -213,12 +212,14 @@ def _network(builder: Builder, inputs: int, layers: dict[str, list[_Group]]) -> 
         for target, bias in biases.items():
             if len(bias):
                 network.population(target, len(bias), threshold=0 - bias / slope)
-        for (source, target, tau), blocks in entries.items():
-            flat = [[part.ravel() for part in np.broadcast_arrays(*block)] for block in blocks]
-            gains, to, origin = map(np.concatenate, zip(*flat, strict=True))
-            if gains.any():
-                shape = sizes[target], network[source].size
-                weights = sparse.coo_array((gains / slope, (to, origin)), shape)
-                network.connect(source, target, weights, tau=tau or None)
         starts[name], columns = columns, columns + sizes[name]
+    # Declared any earlier, these would push the first stages out of step with the tiles.
+    network.population(TRIM, len(builder.constants) - 1, threshold=-builder.constants[1:] / slope)
+    for (source, target, tau), blocks in entries.items():
+        flat = [[part.ravel() for part in np.broadcast_arrays(*block)] for block in blocks]
+        gains, to, origin = map(np.concatenate, zip(*flat, strict=True))
+        if gains.any():
+            shape = network[target].size, network[source].size
+            weights = sparse.coo_array((gains / slope, (to, origin)), shape)
+            network.connect(source, target, weights, tau=tau or None)
     return network

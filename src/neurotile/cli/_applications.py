@@ -1,0 +1,60 @@
+"""What the commands of the two applications have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neurotile._lazy import optional
+from neurotile.cli._outputs import FILE, check_outputs, check_picture
+from neurotile.cli._shared import F, load_device, seed_option
+from neurotile.errors import FileError
+
+if TYPE_CHECKING:
+    from neurotile import Device
+
+
+def application_options(picture: str) -> Callable[[F], F]:
+    """`--device`, `--seed`, `--updates`, `--out` and `--plot`."""
+    options = [
+        click.option(
+            "--device",
+            default="typical",
+            metavar="ideal|typical|FILE.toml",
+            help="The chips' physics: typical by default.",
+        ),
+        seed_option("training, and for the chips' flaws"),
+        click.option(
+            "--updates", type=click.IntRange(1), metavar="N", help="Train in software for so long."
+        ),
+        click.option("--out", type=FILE, metavar="NET.ntc", help="Save the configuration."),
+        click.option(
+            "--plot", type=FILE, default=picture, metavar="PICTURE.png", help=f"Draw to {picture}."
+        ),
+    ]
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def prepare(data: Path, device: str, out: Path | None, plot: Path) -> "Device":
+    """Refuse whatever would fail only after minutes of training, and load the device."""
+    check_picture(plot)
+    opened = [data]
+    physics = load_device(device, opened)
+    check_outputs([out, plot], opened)
+    if out and out.suffix.lower() != ".ntc":
+        raise FileError(f"{out}: the name of a configuration must end in .ntc")
+    optional("optax", "learn")
+    return physics
+
+
+def score(what: str, labels: Any, answers: Any) -> None:
+    """Print an accuracy."""
+    right = int((labels == answers).sum())
+    click.echo(f"{what}: {right / len(labels):.2%} ({right:,} of {len(labels):,})")

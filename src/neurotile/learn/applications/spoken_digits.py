@@ -1,0 +1,180 @@
+"""Spoken digits: a cochlea, then a network of filters and rectifiers on the 800-neuron prototype.
+
+Three layers each compare their sources with those sources' recent past, on ever longer time
+scales. The slowest filters then gather the evidence for ten neurons, one for each digit.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._checks import choices
+from neurotile._files import StrPath
+from neurotile._progress import Progress, reporting
+from neurotile.errors import FileError, ParameterError
+from neurotile.host import Driver
+from neurotile.learn.applications.layers import add_layer
+from neurotile.learn.examples import Examples, Training, Volts
+from neurotile.learn.training import train
+from neurotile.machine import Machine
+from neurotile.network import Network
+from neurotile.sim import Device, Trace
+from neurotile.sim.cochlea import Cochlea
+from neurotile.sim.sound import Sound
+
+__all__ = ["COCHLEA", "Recording", "fit", "listen", "network", "read", "recognise", "split"]
+
+COCHLEA = Cochlea(
+    bands=20, low=200, high=3600, bandwidth=0.8, smoothing=8e-3, dynamic_range=50, ceiling=2,
+    sample=16e-3,
+)  # fmt: skip
+UPDATES = 2500
+
+_NAME = re.compile(r"([0-9])_(.+)_([0-9]+)")
+_TEST_TAKES = 5  # the official split of the Free Spoken Digit Dataset
+_TAIL = 0.03  # seconds of silence before the answer is read
+_SAMPLES = 48  # of a training sequence; the few longer words are hurried to fit
+
+
+class Recording(NamedTuple):
+    """One spoken digit, as the cochlea's volts `[time, band]`."""
+
+    digit: int
+    speaker: str
+    take: int
+    volts: Volts
+
+
+def read(folder: StrPath, *, progress: Progress = None) -> list[Recording]:
+    """The cochlea's output for every `DIGIT_SPEAKER_TAKE.wav` in a folder or its `recordings`."""
+    paths = [*Path(folder).glob("*"), *Path(folder).glob("recordings/*")]
+    named = [
+        (path, match)
+        for path in sorted(paths)
+        if path.suffix.lower() == ".wav" and (match := _NAME.fullmatch(path.stem))
+    ]
+    if not named:
+        raise FileError(
+            f"{folder}: no recordings named like 7_jackson_32.wav are there; "
+            "give the folder of the Free Spoken Digit Dataset"
+        )
+    recordings = []
+    with reporting("filtering the sounds", progress) as report:
+        for path, match in named:
+            try:
+                COCHLEA.frequencies((sound := Sound.load(path)).rate)
+            except ParameterError as error:
+                raise FileError(f"{path}: {error}") from None
+            volts = COCHLEA(sound, tail=_TAIL)[1].astype(np.float32)
+            recordings.append(Recording(int(match[1]), match[2], int(match[3]), volts))
+            report(len(recordings) / len(named))
+    return recordings
+
+
+def split(
+    recordings: Sequence[Recording], leave_out: str | None = None
+) -> tuple[list[Recording], list[Recording]]:
+    """The official training and test sets. The speaker `leave_out` is kept out of the first."""
+    speakers = sorted({each.speaker for each in recordings})
+    if leave_out is not None and leave_out not in speakers:
+        raise ParameterError(f"no speaker is named {leave_out!r}; {choices(leave_out, speakers)}")
+    test = [each for each in recordings if each.take < _TEST_TAKES]
+    rest = [each for each in recordings if each.take >= _TEST_TAKES and each.speaker != leave_out]
+    if not (rest and test):
+        raise ParameterError(
+            f"there are {len(rest)} recordings to train on and {len(test)} to test; supply takes "
+            f"0 to {_TEST_TAKES - 1} for testing, and later ones for training"
+        )
+    return rest, test
+
+
+def network(seed: int = 0) -> Network:
+    """The untrained network, from `cochlea` to `digit`."""
+    net, rng, taus = Network(), np.random.default_rng(seed), Machine.prototype().switch.taus
+    net.input("cochlea", COCHLEA.bands)
+    bands = np.tile(np.arange(COCHLEA.bands), (4, 1))
+    halves = np.tile(np.arange(62).reshape(2, 31), (2, 1))
+    add_layer(net, "edges", 62, "cochlea", bands, rng, taus=(None, taus[5], taus[9]), gain=1.5)
+    add_layer(net, "sounds", 62, "edges", halves, rng, taus=(None, taus[8]))
+    add_layer(net, "syllables", 63, "sounds", halves, rng, taus=(None, taus[11]))
+    everything = np.arange(63)[None]
+    add_layer(net, "digit", 10, "syllables", everything, rng, taus=taus[-1:], gain=2, threshold=-1)
+    return net
+
+
+def fit(
+    recordings: Sequence[Recording],
+    *,
+    device: Device | None = None,
+    updates: int = UPDATES,
+    seed: int = 0,
+    progress: Progress = None,
+) -> Training:
+    """Train through time, for chips with the statistics of `device`."""
+    volts = np.zeros((len(recordings), _SAMPLES, COCHLEA.bands), np.float32)
+    ends = np.array([min(len(each.volts), _SAMPLES) - 1 for each in recordings])
+    for row, each in enumerate(recordings):
+        moments = np.linspace(0, len(each.volts) - 1, ends[row] + 1)
+        volts[row, : len(moments)] = _between(each.volts[None], moments[None, :, None], 1)
+    digits = [each.digit for each in recordings]
+    examples = Examples({"cochlea": volts}, digits, step=COCHLEA.sample, ends=ends)
+    return train(
+        network(seed), examples, updates=updates, batch=32, rate=0.01, sharpness=8, augment=_vary,
+        device=device, seed=seed, progress=progress,
+    )  # fmt: skip
+
+
+def listen(driver: Driver, recording: Recording) -> Trace:
+    """Play the machine a recording, and read every population throughout."""
+    return driver.record(_cue(driver, recording), COCHLEA.sample)
+
+
+def recognise(
+    driver: Driver, recordings: Sequence[Recording], *, progress: Progress = None
+) -> NDArray[np.intp]:
+    """The digit whose neuron is highest when each recording ends."""
+    answers = np.empty(len(recordings), np.intp)
+    with reporting("listening", progress) as report:
+        for row, each in enumerate(recordings):
+            end = _cue(driver, each)
+            answers[row] = driver.record(end, end, record=["digit"])["digit"][-1].argmax()
+            report((row + 1) / len(recordings))
+    return answers
+
+
+def _cue(driver: Driver, recording: Recording) -> float:
+    """Discharge the machine and make a recording its stimulus. Return how long that lasts."""
+    times = np.arange(len(recording.volts)) * COCHLEA.sample
+    driver.discharge()
+    driver.stimulate({"cochlea": (times, recording.volts)})
+    return float(times[-1])
+
+
+def _between(volts: Volts, places: NDArray[np.float64], axis: int) -> Volts:
+    """Linear interpolation along one axis, held at the ends."""
+    places = np.clip(places, 0, volts.shape[axis] - 1).astype(np.float32)
+    low, high = (
+        np.take_along_axis(volts, f(places).astype(int), axis) for f in (np.floor, np.ceil)
+    )
+    return np.asarray(low + places % 1 * (high - low))
+
+
+def _vary(batch: Examples, rng: np.random.Generator) -> Examples:
+    """The same words at another pace, from another vocal tract, through another microphone."""
+    rows, last = len(batch), batch.times - 1
+    pace = np.maximum(np.exp(rng.uniform(-0.25, 0.25, rows)), batch.ends / last)
+    spare = last - batch.ends / pace
+    delay, pause = np.minimum(rng.exponential(2, (2, rows)), spare / 2)
+    moments = ((np.arange(batch.times) - delay[:, None]) * pace[:, None])[..., None]
+    volts = _between(batch.inputs["cochlea"], moments, 1)
+    bands = np.arange(COCHLEA.bands)
+    volts = _between(volts, bands + rng.uniform(-0.7, 0.7, (rows, 1, 1)), 2)
+    ripples = np.cos(np.pi * np.arange(4)[:, None] * bands / bands[-1])
+    colour = rng.normal(0, 0.08, (rows, 1, len(ripples))) @ ripples
+    volts = volts + colour * np.minimum(2 * volts, 1) + rng.normal(0, 0.04, volts.shape)
+    ends = np.rint(delay + batch.ends / pace + pause)
+    return Examples({"cochlea": np.maximum(volts, 0)}, batch.targets, step=batch.step, ends=ends)

@@ -1,0 +1,81 @@
+"""Learning without gradients, by simultaneous perturbation (Spall, 1992) of the codes."""
+
+from itertools import islice
+
+import numpy as np
+
+from neurotile._checks import positive, whole
+from neurotile._progress import Progress, reporting
+from neurotile.host import Driver
+from neurotile.learn.examples import (
+    Examples,
+    Training,
+    batches,
+    check_task,
+    loss,
+    measure,
+    require_driver,
+    settling_time,
+)
+from neurotile.learn.synapses import Array, Synapses, gains_of, with_gains
+from neurotile.learn.training import SHARPNESS
+from neurotile.network import Network
+
+_MEMORY = 0.9  # of the running mean square of the loss's response
+
+
+def perturb(
+    driver: Driver,
+    network: Network,
+    examples: Examples,
+    *,
+    output: str | None = None,
+    updates: int = 300,
+    batch: int = 32,
+    rate: float = 0.3,
+    wait: float | None = None,
+    sharpness: float = SHARPNESS,
+    seed: int = 0,
+    progress: Progress = None,
+) -> Training:
+    """As `train_in_loop`, but with no model of the machine, reading only `output`.
+
+    Each update moves every weight a code up or down at random and measures the loss, then does
+    the opposite and measures again. All weights then move towards the better side, by about
+    `rate` codes at first. Any network will do, but the updates needed grow with its weights.
+    """
+    name, machine = check_task(network, examples, output), require_driver(driver).machine
+    synapses, seconds = (
+        Synapses(driver.configuration, network),
+        settling_time(driver, network, wait),
+    )
+    rate, sharpness = positive("rate", rate), positive("sharpness", sharpness)
+    rng = np.random.default_rng(whole("seed", seed))
+    stream = batches(examples, whole("batch", batch, 1), None, rng)
+
+    # Weights are learnt as fractional positions in the ordered list of gains.
+    levels = np.unique(machine.synapse.gains.table)
+    levels = np.r_[-levels[:0:-1], levels]
+    ranks = np.arange(len(levels))
+    position = np.interp(gains_of(network, machine), levels, ranks)
+
+    def cost(trial: Array, some: Examples) -> float:
+        driver.update(synapses.write(np.interp(trial, ranks, levels)))
+        volts = measure(driver, some, [name], seconds)[name]
+        return float(loss(np, volts, some.targets, some.ends, sharpness))
+
+    losses, power = np.empty(whole("updates", updates, 1)), 0.0
+    with reporting("perturbing", progress) as report:
+        for k, some in enumerate(islice(stream, updates)):
+            signs = rng.choice([-1.0, 1.0], len(position))
+            one, other = cost(position + signs, some), cost(position - signs, some)
+            losses[k] = (one + other) / 2
+            power = _MEMORY * power + (1 - _MEMORY) * (one - other) ** 2
+            if power:
+                response = (one - other) / np.sqrt(power / (1 - _MEMORY ** (k + 1)))
+                step = rate * (1 - k / updates) * response
+                position = np.clip(position - step * signs, 0, ranks[-1])
+            report((k + 1) / updates)
+    gains = np.interp(position, ranks, levels)
+    driver.update(synapses.write(gains))
+    return Training(with_gains(network, machine, gains), losses)

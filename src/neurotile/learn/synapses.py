@@ -1,0 +1,133 @@
+"""A network's trainable values as one vector, and the synapses that hold them.
+
+Every weight that is not zero is trainable, and so is every threshold. Their synapses are found
+from a configuration's own bits, so new codes can be written without routing again.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from neurotile.compiler import compile
+from neurotile.errors import CompileError, ParameterError
+from neurotile.machine import Configuration, Machine
+from neurotile.machine.configuration import require_configuration
+from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
+from neurotile.network import Network
+
+Array = NDArray[np.float64]
+
+_REMEDY = "get the configuration from learn.compile_trainable(network)"
+
+
+def gains_of(network: Network, machine: Machine) -> Array:
+    """The weights of each connection in turn, then every neuron's gain on the reference line."""
+    biases = (-each.threshold / machine.reference for each in network.populations.values())
+    return np.concatenate([*(each.weights.data for each in network.connections), *biases])
+
+
+def with_gains(network: Network, machine: Machine, gains: Array, zero: float = 1e-30) -> Network:
+    """The inverse of `gains_of`. A weight of 0 would leave the structure, so it becomes `zero`."""
+    sizes = [each.weights.nnz for each in network.connections]
+    sizes += [each.size for each in network.populations.values()]
+    parts = np.split(np.asarray(gains, np.float64), np.cumsum(sizes)[:-1])
+    result = Network()
+    for source in network.inputs.values():
+        result.input(source.name, source.size)
+    for each, bias in zip(
+        network.populations.values(), parts[len(network.connections) :], strict=True
+    ):
+        threshold = 0 - bias * machine.reference
+        result.population(each.name, each.size, threshold=threshold, floor=each.floor)
+    for link, data in zip(network.connections, parts, strict=False):
+        entries = np.where(data == 0, zero, data), link.weights.indices, link.weights.indptr
+        weights = csr_array(entries, link.weights.shape)
+        result.connect(link.source.name, link.target.name, weights, tau=link.tau)
+    return result
+
+
+def rounded(network: Network, machine: Machine | None = None) -> Network:
+    """The network that the chips will hold: each weight and threshold at its nearest code."""
+    chips = machine or Machine(1, 1)
+    code = chips.synapse.gains
+    return with_gains(network, chips, code.decode(code.encode(gains_of(network, chips))), 0)
+
+
+def compile_trainable(
+    network: Network, machine: Machine | None = None, *, seed: int = 0
+) -> Configuration:
+    """As `compile`, but give every weight and threshold a synapse, even if it rounds to zero."""
+    if not isinstance(network, Network) or not network.populations:
+        raise ParameterError(f"expected a Network with neurons, not {network!r}")
+    chips = machine or Machine(1, 1)
+    for name in network.populations:
+        heard = [np.diff(c.weights.indptr) for c in network.connections if c.target.name == name]
+        if (widest := np.max(sum(heard))) >= chips.lines:
+            raise CompileError(
+                f"a neuron of {name!r} has {widest} weights and a threshold, but a tile has "
+                f"{chips.lines} lines, and weights behind relays cannot be trained; use sparser "
+                "connections, or more synapse_chips"
+            )
+    table = chips.synapse.gains.table
+    placeholders = np.full(len(gains_of(network, chips)), table[table > 0].min())
+    config = compile(with_gains(network, chips, placeholders), machine, seed=seed)
+    return rewrite(config, network)
+
+
+def rewrite(config: Configuration, network: Network) -> Configuration:
+    """`config` with its routes as they are, and the weights and thresholds of `network`."""
+    return Synapses(config, network).write(gains_of(network, config.machine))
+
+
+class Synapses:
+    """Where each value of `gains_of(network)` is held in one configuration."""
+
+    def __init__(self, config: Configuration, network: Network) -> None:
+        machine, symbols = require_configuration(config).machine, config.symbols
+        sizes = {name: len(neurons) for name, neurons in symbols.populations.items()}
+        if {**symbols.inputs, **sizes} != {name: network[name].size for name in network}:
+            raise ParameterError(f"{config!r} was compiled from another network; {_REMEDY}")
+        self._config, self._settings = config, config.settings()
+        netlist = trace_nets(self._settings, symbols)
+
+        # A line is known by its signal before any filter, and by the filter's code.
+        origin = np.r_[np.arange(netlist.first_filter), netlist.filter_sources]
+        codes = self._settings.filter_tau.ravel()[netlist.filter_sites].astype(np.int64)
+        delay = np.r_[np.zeros(netlist.first_filter, np.int64), 1 + codes]
+        tiles = np.arange(machine.tiles)[:, None]
+        keys = (delay[netlist.lines] << 48 | tiles << 24 | origin[netlist.lines]).ravel()
+
+        neurons = {name: np.array(each) for name, each in symbols.populations.items()}
+        signals = {name: netlist.first_neuron + each for name, each in neurons.items()}
+        first = FIRST_CHANNEL
+        for name, size in symbols.inputs.items():
+            signals[name], first = first + np.arange(size), first + size
+        listeners, wanted, labels = [], [], []
+        for link in network.connections:
+            entries = link.weights.tocoo()
+            code = 1 + int(np.abs(machine.switch.taus - link.tau).argmin()) if link.tau else 0
+            listeners.append(neurons[link.target.name][entries.row])
+            wanted.append(code << 48 | signals[link.source.name][entries.col])
+            labels.append(f"a weight from {link.source.name!r} to {link.target.name!r}")
+        for name in network.populations:
+            listeners.append(neurons[name])
+            wanted.append(np.full(len(neurons[name]), VREF))
+            labels.append(f"a threshold of {name!r}")
+
+        # A signal may also pass through a tile on a second line: prefer the one in use.
+        order = np.lexsort((~self._settings.weights.any(axis=2).ravel(), keys))
+        places, width = [], machine.neuron.neurons
+        for listener, key, label in zip(listeners, wanted, labels, strict=True):
+            key = key | listener // width << 24
+            line = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
+            if (keys[line] != key).any():
+                raise ParameterError(f"the configuration has no line for {label}; {_REMEDY}")
+            places.append(line * width + listener % width)
+        self._places, self._shared = np.unique(np.concatenate(places), return_inverse=True)
+        self._settings.weights[...] = 0
+
+    def write(self, gains: Array) -> Configuration:
+        """The configuration that holds the codes nearest to `gains`."""
+        code = self._config.machine.synapse.gains
+        self._settings.weights.flat[self._places] = code.encode(np.bincount(self._shared, gains))
+        return self._config.with_settings(self._settings)

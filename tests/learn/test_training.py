@@ -1,0 +1,239 @@
+import sys
+
+import numpy as np
+import pytest
+
+import neurotile as nt
+from neurotile import learn
+from neurotile.errors import CompileError, ParameterError, ToolError
+from neurotile.host import connect
+from neurotile.learn.differentiable import Differentiable
+from neurotile.learn.synapses import gains_of
+from neurotile.machine import GainCode, Machine, SynapseChip
+from neurotile.sim.device import Corner, Mismatch
+from support.hardware import SMALL
+
+CHIPS = Machine(1, 1)
+FLAWED = nt.Device(Mismatch.level(0.2))
+
+
+def layered(*sizes, seed=0, density=1.0):
+    rng, net = np.random.default_rng(seed), nt.Network()
+    source = net.input("x", sizes[0])
+    for k, size in enumerate(sizes[1:], 1):
+        target = net.population("y" if k == len(sizes) - 1 else f"h{k}", size, threshold=-0.5)
+        weights = rng.normal(size=(size, source.size)) / np.sqrt(density * source.size)
+        net.connect(source, target, weights * (rng.random(weights.shape) < density))
+        source = target
+    return net
+
+
+def quadrants(rows, seed=0):
+    """Exclusive or, which no single layer can learn."""
+    x = np.random.default_rng(seed).uniform(0, 2, (rows, 2))
+    return learn.Examples({"x": x}, (x[:, 0] > 1) ^ (x[:, 1] > 1))
+
+
+def line(rows=48):
+    x = np.random.default_rng(0).uniform(0, 2, (rows, 2))
+    return learn.Examples({"x": x}, x @ [[0.75, -0.25], [0.25, 0.5]] + [0.25, 1])
+
+
+def accuracy(config, examples, **chips):
+    return np.mean(nt.settle(config, examples.inputs, **chips)["y"].argmax(1) == examples.targets)
+
+
+def square_error(config, examples, **chips):
+    return np.square(nt.settle(config, examples.inputs, **chips)["y"] - examples.targets).mean()
+
+
+def modelled(net, x, *, step=None, machine=CHIPS, device=None, seed=0):
+    model = Differentiable(net, machine, device, step)
+    flaws = np.random.default_rng(seed).standard_normal(model.flaws(len(x)), np.float32)
+    return np.asarray(model.run(model.pad(gains_of(net, machine)), {"x": x}, "y", flaws, {}))
+
+
+@pytest.mark.parametrize("density", [1.0, 0.04])
+@pytest.mark.parametrize("gains", [GainCode.exponent(), GainCode.from_table(np.arange(128) / 32)])
+def test_the_model_computes_what_the_bitstream_does(density, gains):
+    net, machine = (
+        layered(40, 30, 5, density=density),
+        Machine(4, 3, synapse=SynapseChip(gains=gains)),
+    )
+    x = np.random.default_rng(1).uniform(0, 4, (20, 40))
+    expected = nt.settle(learn.compile_trainable(net, machine), {"x": x})["y"]
+    np.testing.assert_allclose(
+        modelled(net, x[:, None], machine=machine)[:, 0], expected, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("looped", [False, True])
+def test_the_model_follows_the_simulator_through_filters(looped):
+    net, times = nt.Network(), np.arange(80) * 2e-3
+    x, h = net.input("x", 1), net.population("h", 2, threshold=-0.25)
+    y = net.population("y", 1, threshold=-1, floor=0.5)
+    net.connect(x, h, [[1.0], [-0.5]])
+    net.connect(x, h, [[-0.75], [1.0]], tau=0.02)
+    net.connect(h, y, [[1.5, -0.5]], tau=0.01)
+    if looped:
+        net.connect(y, h, [[-0.25], [0.5]], tau=0.03)
+    volts = 2 * np.sin(40 * times[:, None]) ** 2
+    trace = nt.simulate(nt.compile(net), {"x": (times, volts)}, times[-1], 2e-3)
+    got = modelled(net, volts[None], step=2e-3)[0]
+    np.testing.assert_allclose(got[1:], trace["y"][1:], atol=0.01)
+
+
+def test_the_models_mismatch_is_as_wide_as_the_simulators():
+    net, device = nt.Network(), nt.Device(Mismatch.level(0.05))
+    net.connect(net.input("x", 2), net.population("y", 400, threshold=-1), [[1, -0.5]] * 400)
+    real = nt.settle(nt.compile(net), {"x": [2, 2]}, device=device)["y"]
+    drawn = modelled(net, np.full((1, 1, 2), 2.0), device=device)
+    assert drawn.std() == pytest.approx(real.std(), rel=0.15)
+
+
+@pytest.fixture(scope="module")
+def naive():
+    return learn.train(layered(2, 16, 2), quadrants(1000), updates=600, rate=0.03)
+
+
+def test_training_solves_a_task_on_the_routed_bitstream(naive):
+    config = nt.compile(learn.rounded(naive.network))
+    assert config.report.rounding["weights"].worst == 0
+    assert accuracy(config, quadrants(500, 1)) > 0.93
+
+
+def test_training_for_mismatch_helps_on_chips_it_never_met(naive):
+    aware = learn.train(layered(2, 16, 2), quadrants(1000), updates=1500, rate=0.03, device=FLAWED)
+    test = quadrants(300, 1)
+    plain, hardy = (
+        np.mean([accuracy(config, test, device=FLAWED, seed=seed) for seed in range(20)])
+        for config in (learn.compile_trainable(each.network) for each in (naive, aware))
+    )
+    assert hardy > plain + 0.02
+
+
+def test_training_in_the_loop_repairs_one_chip(naive):
+    config, test = learn.compile_trainable(naive.network), quadrants(500, 1)
+    with connect(config, device=FLAWED, seed=1) as chip:
+        result = learn.train_in_loop(
+            chip, naive.network, quadrants(1000), updates=80, batch=32, rate=0.02
+        )
+        after = chip.read_back()
+    assert accuracy(config, test, device=FLAWED, seed=1) < 0.8
+    assert accuracy(after, test, device=FLAWED, seed=1) > 0.9
+    assert after == learn.rewrite(config, result.network)
+    np.testing.assert_array_equal(after.settings().crosspoints, config.settings().crosspoints)
+
+
+def test_training_in_the_loop_through_the_rtl():
+    net, examples = layered(2, 2), line(4)
+    config = learn.compile_trainable(net, SMALL)
+    with connect(config, "rtl", device=FLAWED) as chip:
+        losses = learn.train_in_loop(chip, net, examples, updates=10, rate=0.25).losses
+        after = chip.read_back()
+    assert losses[-1] < losses[0] / 4
+    before, now = (square_error(each, examples, device=FLAWED) for each in (config, after))
+    assert losses[0] == pytest.approx(before, rel=0.02)
+    assert now < before / 4
+
+
+def order_detector():
+    """Two pulses in either order: only the filters can tell which came first."""
+    rng, net = np.random.default_rng(0), nt.Network()
+    x, y = net.input("x", 2), net.population("y", 2, threshold=-1)
+    for tau in (0.02, 0.2):
+        net.connect(x, y, rng.normal(size=(2, 2)) / 10, tau=tau)
+    volts, first = np.zeros((16, 12, 2)), np.arange(16) % 2
+    volts[np.arange(16), 1:4, first] = rng.uniform(1, 3, (16, 1))
+    volts[np.arange(16), 6:9, 1 - first] = rng.uniform(1, 3, (16, 1))
+    return net, learn.Examples({"x": volts}, first, step=0.01, ends=rng.integers(9, 12, 16))
+
+
+@pytest.mark.filterwarnings("ignore:neurons clipped")
+def test_training_through_time():
+    net, examples = order_detector()
+    config = learn.compile_trainable(learn.train(net, examples, updates=200, rate=0.05).network)
+    for volts, label, end in zip(
+        examples.inputs["x"], examples.targets, examples.ends, strict=True
+    ):
+        final = nt.simulate(config, {"x": (np.arange(12) * 0.01, volts)}, end * 0.01)["y"][-1]
+        assert final[label] > final[1 - label] + 0.2
+
+
+def test_a_waveform_is_learnt_in_the_loop_on_a_slow_chip():
+    net, times = nt.Network(), np.arange(8) * 0.01
+    net.connect(net.input("x", 1), net.population("y", 1), [[0.25]], tau=0.02)
+    wanted = 1 + 0.75 * (1 - np.exp(-times / 0.03))
+    examples = learn.Examples({"x": np.ones((1, 8, 1))}, wanted[None, :, None], step=0.01)
+    with connect(learn.compile_trainable(net), device=nt.Device(Corner(tau=1.4, gain=0.7))) as chip:
+        losses = learn.train_in_loop(chip, net, examples, updates=60, rate=0.1).losses
+    assert losses[-1] < 0.01 < 0.5 < losses[0]
+
+
+def test_perturbation_learns_without_jax_even_with_a_direct_loop(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    net, examples = layered(2, 2), line()
+    net.connect("y", "y", [[0, -0.125], [-0.125, 0]])
+    config = learn.compile_trainable(net)
+    with connect(config, device=FLAWED) as chip:
+        learn.perturb(chip, net, examples, updates=200, batch=8, rate=0.6)
+        before, now = (
+            square_error(c, examples, device=FLAWED) for c in (config, chip.configuration)
+        )
+    assert now < min(before / 10, 0.03)
+    with pytest.raises(ToolError, match=r"\.\[learn\]"):
+        learn.train(net, examples)
+
+
+def test_the_same_seed_gives_the_same_network():
+    one, two, other = (
+        learn.train(layered(2, 2), line(), updates=5, batch=8, device=FLAWED, seed=seed).losses
+        for seed in (1, 1, 2)
+    )
+    assert (one == two).all()
+    assert (one != other).all()
+
+
+def test_rewriting_equals_compiling_afresh():
+    net, x = order_detector()[0], {"x": ([0, 0.05], [[0, 2], [3, 1]])}
+    other = learn.synapses.with_gains(net, CHIPS, np.linspace(-0.6, 1.2, 10))
+    rewritten = learn.rewrite(learn.compile_trainable(net), other)
+    fresh = nt.compile(learn.rounded(other))
+    np.testing.assert_allclose(*(nt.simulate(c, x)["y"] for c in (rewritten, fresh)), atol=1e-5)
+
+
+def test_networks_that_cannot_be_trained_say_why():
+    with pytest.raises(CompileError, match="'y' has 70 weights"):
+        learn.compile_trainable(layered(70, 2))
+    net = layered(2, 2)
+    with pytest.raises(ParameterError, match="another network"):
+        learn.rewrite(nt.compile(net), layered(2, 3))
+    config = nt.compile(net)
+    net.connect("x", "y", np.eye(2), tau=0.1)
+    with pytest.raises(ParameterError, match="no line for a weight from 'x' to 'y'"):
+        learn.rewrite(config, net)
+    net.connect("y", "y", np.eye(2) / 2)
+    with pytest.raises(ParameterError, match="loop from 'y' to 'y'"):
+        learn.train(net, line())
+    with pytest.raises(ParameterError, match="expected a Driver"):
+        learn.train_in_loop(config, net, line())
+
+
+@pytest.mark.parametrize(
+    ("inputs", "targets", "options", "words"),
+    [
+        (np.ones((3, 2)), [0, 1, 0], {}, "must map"),
+        ({"x": np.ones((3, 4, 2))}, [0, 1, 0], {}, "give step"),
+        ({"x": [[1, np.nan]]}, [0], {}, "finite"),
+        ({"x": np.ones((3, 2))}, [0, 1], {}, "3 rows"),
+        ({"x": np.ones((3, 2))}, [0, 0.5, 1], {}, "whole class"),
+        ({"x": np.ones((3, 2))}, [0, 1, 2], {}, "0 to 1, not 2"),
+        ({"x": np.ones((3, 2))}, np.ones((3, 5)), {}, "2 target voltages"),
+        ({"x": np.ones((3, 5))}, [0, 1, 0], {}, "2 channels, not 5"),
+        ({"z": np.ones((3, 2))}, [0, 1, 0], {}, "'z'"),
+        ({"x": np.ones((1, 4, 2))}, [0], {"step": 0.1, "ends": [4]}, "1 to 3"),
+    ],
+)
+def test_bad_examples_get_one_clear_error(inputs, targets, options, words):
+    with pytest.raises(ParameterError, match=words):
+        learn.train(layered(2, 2), learn.Examples(inputs, targets, **options))
