@@ -75,7 +75,13 @@ class Trace:
         return [f"{name}[{k}]" for k in self.elements.get(name, range(self[name].shape[1]))]
 
     def save(self, path: StrPath) -> None:
-        """Write CSV with the header `t,h[0],h[1],...`, or NumPy arrays if `path` ends in .npz."""
+        """Write CSV with the header `t,h[0],h[1],...`, or NumPy's .npz or .npy by the suffix."""
+        if Path(path).suffix.lower() == ".npy":
+            from neurotile.sim.recording import record_to
+
+            with atomic(path) as scratch:
+                record_to(scratch, [self])
+            return
         with atomic(path) as scratch:
             if Path(path).suffix.lower() == ".npz":
                 self._save_arrays(scratch)

@@ -60,6 +60,14 @@ def test_record_step_and_the_duration_of_the_stimulus():
     assert len(table("a.csv")["t"]) == 51
 
 
+def test_a_numpy_file_is_streamed():
+    for name in ("a.csv", "a.npy"):
+        assert (
+            f"Wrote {name}" in neurotile(f"run on_off.toml --input flash.csv --out {name}").stdout
+        )
+    np.testing.assert_allclose(np.load("a.npy")["on"][:, 0], table("a.csv")["on[0]"], atol=1e-6)
+
+
 def test_without_input_or_output_it_says_so_and_sums_up():
     result = neurotile("run on_off.toml --duration 10ms")
     assert result.stderr == "Warning: no --input was given, so light will be held at 0 V\n"
@@ -105,7 +113,7 @@ RUN = "run on_off.toml --input flash.csv --duration 0.1"
         (f"{RUN} --out ./flash.csv", "replace an input"),
         (f"{RUN} --out old.csv --plot a.xyz", "no picture format"),
         (f"{RUN} --out old.csv --plot old.csv/a.png", "cannot make a file"),
-        (f"{RUN} --out a.png", "use .csv or .npz"),
+        (f"{RUN} --out a.png", "use .csv, .npz or .npy"),
         (f"{RUN} --out .", "this is a folder"),
         (f"{RUN} --durations 1", "--duration"),
         ("run linked.toml --duration 1 --out old.csv", "replace an input"),

@@ -45,8 +45,8 @@ def check_picture(path: Path | None) -> None:
 
 def check_trace(path: Path | None) -> None:
     """Refuse a name that promises something other than a trace."""
-    if path and path.suffix.lower() not in ("", ".csv", ".txt", ".dat", ".out", ".npz"):
-        raise FileError(f"{path}: a trace cannot be saved as {path.suffix}; use .csv or .npz")
+    if path and path.suffix.lower() not in ("", ".csv", ".txt", ".dat", ".out", ".npz", ".npy"):
+        raise FileError(f"{path}: a trace cannot be saved as {path.suffix}; use .csv, .npz or .npy")
 
 
 def write_outputs(

@@ -166,7 +166,7 @@ class Run:
     out: Path | None
     plot: Path | None
 
-    def finish(self, trace: "Trace") -> None:
+    def finish(self, trace: "Trace", *, saved: bool = False) -> None:
         """Write the files that were asked for, and a summary unless the trace is one of them."""
 
         def draw() -> Any:
@@ -182,7 +182,7 @@ class Run:
 
         if not self.out:
             click.echo(summary(trace))
-        write_outputs(self.out, trace.save, self.plot, draw)
+        write_outputs(self.out, (lambda _: None) if saved else trace.save, self.plot, draw)
 
 
 def prepare_run(

@@ -13,12 +13,14 @@ from neurotile.cli._shared import prepare_run, run_options, seconds
 def command(step: float | None, **options: Any) -> None:
     """Simulate a network or a configuration.
 
-    Without --out, this prints a summary of each population.
+    Without --out, this prints a summary of each population. An --out that ends in .npy is
+    written as the run goes, so it may be larger than memory.
     """
     run = prepare_run(**options)
 
     from neurotile.sim import simulate
 
+    streamed = run.out is not None and run.out.suffix.lower() == ".npy"
     trace = simulate(
         run.config,
         run.inputs,
@@ -28,5 +30,6 @@ def command(step: float | None, **options: Any) -> None:
         seed=run.seed,
         record=run.record,
         step=step,
+        out=run.out if streamed else None,
     )
-    run.finish(trace)
+    run.finish(trace, saved=streamed)

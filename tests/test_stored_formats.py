@@ -1,0 +1,58 @@
+"""Files of every format version ever released still open, whole.
+
+The samples are never written again. A new version gets a new folder beside them.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.simple import two_lags
+
+import neurotile as nt
+from neurotile.machine.calibration import Calibration
+from neurotile.sim import Snapshot
+from neurotile.sim.device import Mismatch, Noise, Wiring
+
+ONE = Path(__file__).parent / "samples" / "1"
+
+
+def test_configuration():
+    config = nt.Configuration.load(ONE / "configuration.ntc")
+    assert (config.machine.neurons, config.machine.lines) == (4, 12)
+    trace = nt.simulate(config, {"x": [2, 1]}, 0.02, 0.01)
+    expected = np.outer(two_lags(trace.t, 5e-3), [2, 0.875]) + np.array([-0.25, 0.5])
+    assert trace["h"][1:] == pytest.approx(expected[1:], abs=1e-4)
+
+
+def test_network():
+    net = nt.Network.load(ONE / "network.toml")
+    assert net.populations["h"].threshold.tolist() == [0.5, -0.25]
+    assert net.populations["h"].floor.tolist() == [0.25, 0.25]
+    rows, entries, packed = net.connections
+    assert (rows.weights.toarray().tolist(), rows.tau) == ([[1, 0], [0.5, -0.125]], 5e-3)
+    assert dict(entries.weights.todok()) == {(5, 0): 2, (5999, 1): -3}
+    assert dict(packed.weights.todok()) == {(k, k): 0.25 for k in range(6000)}
+
+
+def test_device():
+    effects = Mismatch(gain=0.1, offset=0.02), Noise(white=1e-4), Wiring(capacitance=1e-12)
+    assert nt.Device.load(ONE / "device.toml") == nt.Device(*effects)
+
+
+def test_snapshot_and_the_chip_that_its_seed_names():
+    config, device = (
+        nt.Configuration.load(ONE / "configuration.ntc"),
+        nt.Device.load(ONE / "device.toml"),
+    )
+    resumed, unbroken = (nt.Simulator(config, device=device, seed=7) for _ in range(2))
+    resumed.restore(Snapshot.load(ONE / "snapshot.npz"))
+    assert resumed.time == 5e-3
+    end = unbroken.run({"x": [2, 1]}, 0.01)["h"][-1]
+    assert resumed.run({"x": [2, 1]}, 5e-3)["h"][-1] == pytest.approx(end, abs=1e-5)
+
+
+def test_calibration():
+    calibration = Calibration.load(ONE / "calibration.ntcal")
+    assert calibration.offsets.tolist() == [0.125, 0, 0, -0.25]
+    assert calibration.gains[0, 3, 1, [18, 50]].tolist() == [1, -1]
