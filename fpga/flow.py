@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from neurotile._checks import choices, whole
 from neurotile._files import StrPath, atomic
@@ -28,6 +28,7 @@ __all__ = ["build"]
 
 LOGICS = ("emulator", "control")
 _NAME = "neurotile_top"
+_SEEDS, _NEAR = 3, 0.85  # another placement is worth a try from this part of the clock
 
 
 def build(
@@ -43,11 +44,11 @@ def build(
     """Write a bitstream, its sources and a report to the folder `out`.
 
     The emulator is the board's largest, whatever `config` is, provided that `config` fits it.
-    The control logic is for `config.machine`. `seed` is the placer's, and `progress` is told the
+    The control logic is for `config.machine`. `seed` is the placer's first. `progress` is told the
     name of each tool as it starts.
     """
     board, out = Board.named(board) if isinstance(board, str) else board, Path(out)
-    config, seed = require_configuration(config), whole("seed", seed, 0, 2**31 - 2)
+    config, seed = require_configuration(config), whole("seed", seed, 0, 2**30)
     if logic not in LOGICS:
         raise ParameterError(f"unknown logic {logic!r}; {choices(logic, LOGICS)}")
     if out.exists() and not out.is_dir():
@@ -75,9 +76,10 @@ def build(
         top,
         _NAME,
         emit_src=False,
+        debug_verilog=True,
         synth_opts=board.family.synthesis,
         script_after_synth="setundef -zero -params; write_verilog -noattr netlist.v",
-        nextpnr_opts=f"--seed {seed + 1} --timing-allow-fail --report timing.json",
+        nextpnr_opts="--timing-allow-fail --report timing.json",
     )
 
     report = BuildReport(
@@ -95,12 +97,11 @@ def build(
     with tempfile.TemporaryDirectory(prefix="neurotile-") as scratch:
         folder = Path(plan.extract(scratch))
         if synthesise:
-            for tool, *arguments in json.loads(plan.files[f"build_{_NAME}.json"])["commands"]:
-                if progress:
-                    progress(tool)
-                run_tool(tool, arguments, folder)
-            timing = json.loads((folder / "timing.json").read_bytes())
-            report = replace(_measured(report, board, timing), bitstream=out / bitstream)
+            commands = json.loads(plan.files[f"build_{_NAME}.json"])["commands"]
+            reached, resources = _implement(commands, folder, board, seed, progress)
+            report = replace(
+                report, max_clock=reached, resources=resources, bitstream=out / bitstream
+            )
             kept |= {"synthesis.log": f"{_NAME}.rpt", "place_and_route.log": f"{_NAME}.tim"}
             kept |= {name: name for name in ("netlist.v", bitstream)}
         files = {name: (folder / made).read_bytes() for name, made in kept.items()}
@@ -128,21 +129,42 @@ def _check_emulator(config: Configuration, board: Board) -> None:
         )
 
 
-def _measured(report: BuildReport, board: Board, timing: dict[str, Any]) -> BuildReport:
-    """The report with nextpnr's figures. Missed timing is an error."""
-    reached = min((clock["achieved"] * 1e6 for clock in timing["fmax"].values()), default=0.0)
-    if reached < board.clock:
+def _implement(
+    commands: list[list[str]],
+    folder: Path,
+    board: Board,
+    seed: int,
+    progress: Callable[[str], None] | None,
+) -> tuple[float, dict[str, tuple[int, int]]]:
+    """Run the tools. Return the maximum clock and the resources; missed timing is an error."""
+
+    def run(tool: str, *arguments: str) -> None:
+        if progress:
+            progress(tool)
+        run_tool(tool, arguments, folder)
+
+    synthesise, route, pack = commands
+    run(*synthesise)
+    best = 0.0
+    for attempt in range(_SEEDS):
+        run(*route, "--seed", str(seed + attempt + 1))  # its generator cannot start from 0
+        timing = json.loads((folder / "timing.json").read_bytes())
+        clocks = [clock["achieved"] * 1e6 for clock in timing["fmax"].values()]
+        best = max(best, min(clocks, default=0.0))
+        if not _NEAR * board.clock < best < board.clock:
+            break
+    if best < board.clock:
         raise ToolError(
-            f"timing is missed on the {board.title}: the logic reaches {reached / 1e6:.1f} MHz, "
+            f"timing is missed on the {board.title}: the logic reaches {best / 1e6:.1f} MHz, "
             f"and needs {board.clock / 1e6:g} MHz, so no bitstream was written; "
-            "try another --seed, or a slower --clock with a longer --step"
+            f"try --seed {seed + attempt + 1}, or a slower --clock with a longer --step"
         )
+    run(*pack)
     cells = timing["utilization"]
-    resources = {
+    return best, {
         name: (cells[cell]["used"], cells[cell]["available"])
         for cell, name in board.family.resources.items()
     }
-    return replace(report, max_clock=reached, resources=resources)
 
 
 def _wiring(top: Top, design: control.ControlLogic) -> str:

@@ -64,7 +64,6 @@ class Top(Elaboratable):
         clock, source = Signal(name="clock"), round(platform.default_clk_frequency)
         port = platform.request(platform.default_clk, dir="-")
         locked = self.board.family.pll(m, port, source, self.board.clock, clock)
-        platform.add_clock_constraint(clock, self.board.clock)
 
         m.domains += [ClockDomain("sync"), ClockDomain("locking", local=True)]
         m.d.comb += [ClockSignal().eq(clock), ClockSignal("locking").eq(clock)]

@@ -11,7 +11,7 @@ BOARD = Board(
     programmer="ulx3s",
     emulator=Emulator(engines=5, depth=10, lanes=16, rate=100_000),
     clock=75_000_000,
-    program=4096,
+    program=512,  # one block RAM: spread over several, decoding an instruction misses the clock
     samples=16384,
     # Pairs 11 to 17 are left alone: the board's ESP32 and ADC share them.
     pins=tuple(f"gpio_0:{pair}{side}" for pair in (*range(11), *range(18, 28)) for side in "+-"),

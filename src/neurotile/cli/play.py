@@ -1,0 +1,32 @@
+"""`neurotile play`: run a network on a board at the end of a serial port."""
+
+from typing import Any
+
+import click
+
+from neurotile.cli._program import working
+from neurotile.cli._shared import prepare_run, run_options, seconds
+
+
+@click.command("play")
+@click.option("--port", required=True, help="The board's serial port, such as /dev/ttyUSB1.")
+@click.option("--baud", type=click.IntRange(1), default=3_000_000, help="Its rate: 3000000.")
+@click.option("--timeout", type=seconds, default=1.0, help="How long to wait for a reply: 1s.")
+@run_options
+def command(port: str, baud: int, timeout: float, **options: Any) -> None:
+    """Run on a board that holds the logic from `neurotile build`.
+
+    On the emulator, --device and --seed give the synapses and neurons one set of chips' mismatch.
+    """
+    run = prepare_run(**options)
+
+    from neurotile.host import connect
+
+    line: dict[str, Any] = {"port": port, "baud": baud, "timeout": timeout}
+    with (
+        working("Running on the board"),
+        connect(run.config, "serial", device=run.device, seed=run.seed, **line) as chip,
+    ):
+        chip.stimulate(run.inputs)
+        trace = chip.record(run.duration, run.sample, record=run.record)
+    run.finish(trace)
