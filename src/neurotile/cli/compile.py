@@ -24,6 +24,7 @@ from neurotile.errors import FileError
     help="Synapses to spend on each weight, for finer resolution.",
 )
 @click.option("--calibration", type=FILE, metavar="CHIPS.ntcal", help="Suit one measured machine.")
+@click.option("--constraints", type=FILE, metavar="PINS.toml", help="Obey pins saved by `view`.")
 @seed_option("placement and routing")
 def command(
     source: Path,
@@ -31,6 +32,7 @@ def command(
     plot: Path | None,
     combine: int,
     calibration: Path | None,
+    constraints: Path | None,
     seed: int,
     **size: Any,
 ) -> None:
@@ -49,11 +51,18 @@ def command(
         raise FileError(f"{source}: this is compiled already; give the network's TOML file")
     machine = load_machine(**size, opened=opened)
     measured = Calibration.load(calibration) if calibration else None
-    check_outputs([out, plot], [*opened, calibration])
+    check_outputs([out, plot], [*opened, calibration, constraints])
     if out and out.suffix.lower() in (".toml", ".csv", ".png", ".svg", ".pdf"):
         raise FileError(f"{out}: a configuration cannot be saved as {out.suffix}; use .ntc")
     with working("Placing and routing"):
-        config = compile(network, machine, seed=seed, combine=combine, calibration=measured)
+        config = compile(
+            network,
+            machine,
+            seed=seed,
+            combine=combine,
+            calibration=measured,
+            constraints=constraints,
+        )
 
     def draw() -> Any:
         from neurotile.plot import floor_plan

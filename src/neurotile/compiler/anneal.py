@@ -38,6 +38,7 @@ class Board(NamedTuple):
     mark: Ints  # scratch, for each cluster and for -1
     cost: Floats  # of each bundle
     trial: Floats  # scratch, for each bundle
+    pinned: int  # the clusters before this one stay where they are
 
 
 @inline
@@ -95,9 +96,9 @@ def sweep(bundles: Bundles, board: Board, dice: Floats, temperature: float, reac
         to_row = top + int(dice[move, 1] * (min(row + reach + 1, rows) - top))
         to_column = left + int(dice[move, 2] * (min(column + reach + 1, columns) - left))
         other = int64(board.occupant[to_row, to_column])
-        if other == one or not _fits(board, one, to_row, to_column):
+        if other == one or one < board.pinned or 0 <= other < board.pinned:
             continue
-        if not _fits(board, other, row, column):
+        if not _fits(board, one, to_row, to_column) or not _fits(board, other, row, column):
             continue
         _put(board, one, to_row, to_column)
         _put(board, other, row, column)

@@ -58,16 +58,23 @@ def assemble(fit: Fit) -> Settings:
 
 def symbols_of(fit: Fit, lowered: Lowered) -> Symbols:
     """The names of the user's neurons, and what the host must put on each pad."""
-    routing, network, first = fit.routing, lowered.network, lowered.design.first_neuron
+    routing, first = fit.routing, lowered.design.first_neuron
     driven = (routing.parent == NO_PARENT) & (routing.source < first)
     pads = wires.pad_numbers(fit.machine, routing.shape, routing.wire[driven])
     source = routing.source[driven]
     channels = np.where(source == REFERENCE_SOURCE, REFERENCE, source - 1)
+    driving = dict(sorted(zip(pads.tolist(), channels.tolist(), strict=True)))
+    return name_places(lowered, fit.places, driving)
+
+
+def name_places(lowered: Lowered, places: Ints, pads: dict[int, int]) -> Symbols:
+    """The symbols of a network whose neurons stand at `places`."""
+    network, first = lowered.network, lowered.design.first_neuron
     return Symbols(
         inputs={name: each.size for name, each in network.inputs.items()},
         populations={
-            name: tuple(fit.places[lowered.first_source[name] - first :][: each.size].tolist())
+            name: tuple(places[lowered.first_source[name] - first :][: each.size].tolist())
             for name, each in network.populations.items()
         },
-        pads=dict(sorted(zip(pads.tolist(), channels.tolist(), strict=True))),
+        pads=pads,
     )

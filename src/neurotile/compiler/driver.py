@@ -8,13 +8,17 @@ from typing import Literal
 import numpy as np
 
 from neurotile._checks import choices, whole
+from neurotile._files import StrPath
 from neurotile.compiler.account import account
-from neurotile.compiler.assemble import assemble, symbols_of
+from neurotile.compiler.assemble import assemble, name_places, symbols_of
 from neurotile.compiler.check import check
-from neurotile.compiler.fit import Fit, Fitter
+from neurotile.compiler.constraints import Constraints, constraints_for
+from neurotile.compiler.fit import Fit, Fitter, room_of
 from neurotile.compiler.lower import Lowered, lower
+from neurotile.compiler.pins import FREE, resolve
 from neurotile.compiler.relays import add_relays, unsafe_relays
 from neurotile.compiler.report import Report
+from neurotile.compiler.route import RoutingError
 from neurotile.compiler.trim import trim
 from neurotile.errors import CompileError, NeurotileWarning, ParameterError
 from neurotile.machine import Configuration, Machine
@@ -42,6 +46,7 @@ def compile(
     combine: int = 1,
     relays: Literal["auto", "safe", "pairs"] = "auto",
     calibration: Calibration | None = None,
+    constraints: Constraints | StrPath | None = None,
 ) -> Compiled:
     """Round a network to a machine's codes, then place and route it. Nothing is rescaled.
 
@@ -54,14 +59,19 @@ def compile(
 
     With `calibration` the result is for the machine that was measured. It avoids that machine's
     defects, and its codes are chosen by their measured values.
+
+    `constraints`, or the path of their file, pin neurons to tiles and inputs to pads. The result
+    is for their machine.
     """
     seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
     if not isinstance(relays, str) or relays not in _SAFE_RELAYS:
         raise ParameterError(f"relays cannot be {relays!r}; {choices(relays, _SAFE_RELAYS)}")
     _check_network(network)
     machine = _machine(machine, calibration)
+    if constraints := constraints_for(machine, constraints):
+        machine = constraints.machine
     lowered = lower(network, machine or _DEFAULT_CHIPS, combine, trim=calibration is not None)
-    fit = _fit(lowered, machine, seed, relays, calibration)
+    fit = _fit(lowered, machine, seed, relays, calibration, constraints)
 
     machine, design = fit.machine, fit.packing.design
     settings, symbols = assemble(fit), symbols_of(fit, lowered)
@@ -119,6 +129,7 @@ def _fit(
     seed: int,
     relays: str,
     calibration: Calibration | None,
+    constraints: Constraints | None,
 ) -> Fit:
     chips = machine or _DEFAULT_CHIPS
     design = add_relays(lowered.design, chips, _SAFE_RELAYS[relays], trim=calibration is not None)
@@ -128,13 +139,17 @@ def _fit(
             f"{chips.lines} lines of a tile to be heard; scale the weights down, use more "
             'synapse_chips, or allow relays="auto"'
         )
-    fitter = Fitter(design, seed, calibration.defects if calibration else None)
+    defects = calibration.defects if calibration else None
     try:
+        pins = resolve(constraints, lowered, design, room_of(defects)) if constraints else FREE
+        fitter = Fitter(design, seed, defects, pins)
         return fitter.on(machine) if machine else fitter.anywhere(chips)
-    except CompileError:
+    except CompileError as error:
+        if isinstance(error, RoutingError):
+            error.symbols = name_places(lowered, error._places, {})
         if relays != "auto" or design.paired[design.named :].all():
             raise
-    return _fit(lowered, machine, seed, "pairs", calibration)
+    return _fit(lowered, machine, seed, "pairs", calibration, constraints)
 
 
 def _loss(report: Report) -> str:

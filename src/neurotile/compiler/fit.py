@@ -10,6 +10,7 @@ import numpy as np
 from neurotile.compiler.demand import estimate
 from neurotile.compiler.design import DIRECT, Design, Ints, ints, rank_in_run
 from neurotile.compiler.pack import Packing, pack
+from neurotile.compiler.pins import FREE, Pins
 from neurotile.compiler.place import Placement, Placer
 from neurotile.compiler.route import Routing, RoutingError, route
 from neurotile.compiler.wires import grid_of
@@ -37,8 +38,10 @@ class Fit:
 class Fitter:
     """The attempts on one design."""
 
-    def __init__(self, design: Design, seed: int, defects: Defects | None = None) -> None:
-        self.design, self.defects = design, defects
+    def __init__(
+        self, design: Design, seed: int, defects: Defects | None = None, pins: Pins = FREE
+    ) -> None:
+        self.design, self.defects, self.pins = design, defects, pins
         self.rng = np.random.default_rng(seed)
         self._packings: dict[tuple[int, int, bool], Packing] = {}
         self._placers: dict[Packing, Placer] = {}
@@ -56,10 +59,11 @@ class Fitter:
             raise min(failures, key=lambda error: int(error.congestion.sum()))
         chip = machine.neuron.neurons
         whole = "" if self.defects is None else ", not all of them whole"
+        remedy = "pin fewer neurons" if len(self.pins.groups.sites) else _LARGER
         raise CompileError(
             f"the network needs {len(self._pack(chip, machine.lines, True)):,} tiles, because the "
             f"{chip} neurons of a tile share {machine.lines} lines and one floor, but {machine!r} "
-            f"has {machine.tiles:,}{whole}; {_LARGER}"
+            f"has {machine.tiles:,}{whole}; {remedy}"
         )
 
     def anywhere(self, chips: Machine) -> Fit:
@@ -88,7 +92,7 @@ class Fitter:
     def _attempts(self, machine: Machine) -> Iterator[tuple[Packing, Placement]]:
         """Placements on a given machine: compact at first, then spread over any spare tiles."""
         neurons, lines = machine.neuron.neurons, machine.lines
-        room = self._room(machine)
+        room, sites = room_of(self.defects), self.pins.groups.sites
         limits = [(neurons, lines)]
         if room is not None:
             # Smaller clusters fit the tiles that have lost a neuron or a line.
@@ -105,10 +109,13 @@ class Fitter:
                 continue
             placer = self._placer(packing)
             for rows, columns, heat in _frames(machine, len(packing), room is None):
-                placement = placer.anneal(placer.start(rows, columns), self.rng, room, heat)
+                # In a smaller frame the pinned sites do not exist yet.
+                held = sites if (rows, columns) == (machine.rows, machine.columns) else sites[:0]
+                start = placer.start(rows, columns).pinned(held)
+                placement = placer.anneal(start, self.rng, room, heat, len(held))
                 if placement is None:
                     break
-                yield packing, placement.stretched(machine.rows, machine.columns)
+                yield packing, placement.stretched(machine.rows, machine.columns).pinned(sites)
                 tries += 1
                 if tries >= (3 if len(packing) >= _LARGE else 8):
                     return
@@ -152,40 +159,27 @@ class Fitter:
     def _route(self, machine: Machine, packing: Packing, placement: Placement) -> Fit:
         tile = (placement.row * machine.columns + placement.column)[packing.cluster]
         order = np.argsort(tile, kind="stable")
-        alive = np.arange(machine.neurons) if self.defects is None else self._alive(self.defects)
+        alive = np.arange(machine.neurons) if self.defects is None else _alive(self.defects)
         first = np.searchsorted(alive, tile[order] * machine.neuron.neurons)
         places = np.empty(len(tile), np.int32)
         places[order] = alive[first + rank_in_run(tile[order])]
-        routing = route(machine, grid_of(machine, self.defects), packing, places, self.rng)
+        grid = grid_of(machine, self.defects)
+        try:
+            routing = route(machine, grid, packing, places, self.pins.pads, self.rng)
+        except RoutingError as error:
+            error._places = places
+            raise
         return Fit(machine, packing, places, routing)
 
     def _pack(self, neurons: int, lines: int, tight: bool) -> Packing:
         if (key := (neurons, lines, tight)) not in self._packings:
-            self._packings[key] = pack(self.design, neurons, lines, tight=tight)
+            self._packings[key] = pack(self.design, neurons, lines, self.pins.groups, tight=tight)
         return self._packings[key]
 
     def _placer(self, packing: Packing) -> Placer:
         if packing not in self._placers:
             self._placers[packing] = Placer(packing)
         return self._placers[packing]
-
-    @staticmethod
-    def _alive(defects: Defects) -> Ints:
-        """The neurons that work, and whose output can leave their chip."""
-        machine = defects.machine
-        shut = defects.south[:-1] & defects.north[1:]
-        shut = shut[:, machine.synapse_chips :: machine.tile_width, : machine.neuron.neurons]
-        return ints(np.flatnonzero(~(defects.neurons | shut.ravel())))
-
-    def _room(self, machine: Machine) -> Ints | None:
-        """The usable neurons and lines of each [row, column] of a machine with defects."""
-        if self.defects is None:
-            return None
-        neurons = np.bincount(
-            self._alive(self.defects) // machine.neuron.neurons, None, machine.tiles
-        )
-        lines = (~self.defects.unusable_lines).sum(axis=1)
-        return ints(np.column_stack([neurons, lines]).reshape(machine.rows, machine.columns, 2))
 
     @cached_property
     def _filters(self) -> int:
@@ -208,7 +202,7 @@ class Fitter:
             (
                 design.neurons,
                 f"neurons, {relays:,} of them relays" if relays else "neurons",
-                machine.neurons if defects is None else len(self._alive(defects)),
+                machine.neurons if defects is None else len(_alive(defects)),
                 _LARGER,
             ),
             (
@@ -225,6 +219,24 @@ class Fitter:
                     f"the network needs {need:,} {what}, but {machine!r} has {supply:,}{working}; "
                     f"{remedy}"
                 )
+
+
+def _alive(defects: Defects) -> Ints:
+    """The neurons that work, and whose output can leave their chip."""
+    machine = defects.machine
+    shut = defects.south[:-1] & defects.north[1:]
+    shut = shut[:, machine.synapse_chips :: machine.tile_width, : machine.neuron.neurons]
+    return ints(np.flatnonzero(~(defects.neurons | shut.ravel())))
+
+
+def room_of(defects: Defects | None) -> Ints | None:
+    """The usable neurons and lines of each [row, column] of a machine with defects."""
+    if defects is None:
+        return None
+    machine = defects.machine
+    neurons = np.bincount(_alive(defects) // machine.neuron.neurons, None, machine.tiles)
+    lines = (~defects.unusable_lines).sum(axis=1)
+    return ints(np.column_stack([neurons, lines]).reshape(machine.rows, machine.columns, 2))
 
 
 def _frames(machine: Machine, clusters: int, stretch: bool) -> Iterator[tuple[int, int, float]]:

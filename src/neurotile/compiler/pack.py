@@ -14,6 +14,7 @@ import numpy as np
 
 from neurotile._jit import inline, kernel
 from neurotile.compiler.design import Design, Ints, int64, ints, starts_of
+from neurotile.compiler.pins import Groups
 
 _SCAN = 256  # a line with more listeners than this says little about who belongs together
 _FRONTIER = 4096  # how far along the frontier to look for a seed
@@ -78,8 +79,8 @@ class _Work(NamedTuple):
     frontier: Ints  # a queue of neurons beside closed tiles
 
 
-def pack(design: Design, neurons: int, lines: int, *, tight: bool) -> Packing:
-    """Clusters of at most `neurons` neurons and `lines` lines.
+def pack(design: Design, neurons: int, lines: int, pinned: Groups, *, tight: bool) -> Packing:
+    """Clusters of at most `neurons` neurons and `lines` lines. The first grow from `pinned`.
 
     With `tight`, spare places are filled with unrelated neurons, at the price of longer wires.
     """
@@ -102,8 +103,11 @@ def pack(design: Design, neurons: int, lines: int, *, tight: bool) -> Packing:
     # Strangers are tried in this order, which keeps each floor together.
     order = ints(np.argsort(design.floors, kind="stable"))
     graph = _Graph(design.starts, line, listener_starts, listeners, design.floors)
-    _grow(graph, work, order, neurons, lines, tight)
+    work.cluster[pinned.neurons] = 0  # for now: out of reach of the other tiles
+    _grow(graph, work, order, pinned, neurons, lines, tight)
     grown = Packing(design, work.cluster)
+    if len(pinned.neurons):
+        return grown
 
     # Growth sees only lines, so it would shuffle chains of partial sums that were declared abreast.
     declared = Packing(design, np.empty(count, np.int32))
@@ -170,16 +174,25 @@ def _best(graph: _Graph, work: _Work, among: Ints, floor: int, room: int) -> int
 
 
 @kernel
-def _grow(graph: _Graph, work: _Work, order: Ints, neurons: int, lines: int, tight: bool) -> None:
+def _grow(
+    graph: _Graph, work: _Work, order: Ints, pinned: Groups, neurons: int, lines: int, tight: bool
+) -> None:
     cluster = first = head = tail = 0
-    while first < len(order):
+    while first < len(order) or cluster < len(pinned.sites):
         while head < tail and work.cluster[work.frontier[head]] >= 0:
             head += 1
-        neuron = int64(order[first])
+        neuron = int64(order[min(first, len(order) - 1)])
         most = 0
         for other in work.frontier[head : min(tail, head + _FRONTIER)]:
             if work.cluster[other] < 0 and work.hemmed[other] > most:
                 neuron, most = other, work.hemmed[other]
+        pin = last_pin = 0
+        most_neurons, most_lines = neurons, lines
+        if cluster < len(pinned.sites):
+            pin, last_pin = int64(pinned.starts[cluster]), int64(pinned.starts[cluster + 1]) - 1
+            neuron = int64(pinned.neurons[pin])
+            most_neurons = min(neurons, int64(pinned.room[cluster, 0]))
+            most_lines = min(lines, int64(pinned.room[cluster, 1]))
         floor = graph.floors[neuron]
         fill = tight or work.hemmed[neuron] == 0
         # A neuron of a wide layer has little but widely heard lines to be recognised by.
@@ -208,10 +221,13 @@ def _grow(graph: _Graph, work: _Work, order: Ints, neurons: int, lines: int, tig
                         near += 1
                     work.shared[other] += 1
             neuron = -1
+            if pin < last_pin:
+                pin += 1
+                neuron = int64(pinned.neurons[pin])
             among = work.near[:near]
             for _ in range(1 + fill):
-                if neuron < 0 and size < neurons:
-                    neuron = _best(graph, work, among, floor, lines - taken)
+                if neuron < 0 and size < most_neurons:
+                    neuron = _best(graph, work, among, floor, most_lines - taken)
                 while first < len(order) and work.cluster[order[first]] >= 0:
                     first += 1
                 among = order[first : first + (_SCAN if tight else 1)]

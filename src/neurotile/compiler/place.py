@@ -32,6 +32,14 @@ class Placement:
         column = (2 * self.column.astype(np.int64) + 1) * columns // (2 * self.columns)
         return Placement(rows, columns, ints(row), ints(column), self.cost)
 
+    def pinned(self, sites: Ints) -> "Placement":
+        """The same, with the first clusters at `sites`. Each swaps with whatever stood there."""
+        places = np.column_stack([self.row, self.column])
+        for cluster, site in enumerate(sites):
+            places[(places == site).all(axis=1)] = places[cluster].copy()
+            places[cluster] = site
+        return Placement(self.rows, self.columns, ints(places[:, 0]), ints(places[:, 1]), self.cost)
+
 
 class Placer:
     """Places one packing, on grids of any shape."""
@@ -72,18 +80,24 @@ class Placer:
         return min((self._finish(board) for board in boards), key=lambda each: each.cost)
 
     def anneal(
-        self, start: Placement, rng: np.random.Generator, room: Ints | None = None, heat: float = 1
+        self,
+        start: Placement,
+        rng: np.random.Generator,
+        room: Ints | None = None,
+        heat: float = 1,
+        pinned: int = 0,
     ) -> Placement | None:
         """Improve a placement. `room[row, column]` limits the neurons and lines of each site.
 
-        Returns None if the clusters cannot all be given a site with enough room.
+        The first `pinned` clusters do not move. Returns None if the others cannot all be given a
+        site with enough room.
         """
         row, column = start.row, start.column
         if room is not None:
-            if (site := _make_fit(start, self.need, room)) is None:
+            if (site := _make_fit(start, self.need, room, pinned)) is None:
                 return None
             row, column = np.divmod(site, start.columns)
-        board = self._board(start.rows, start.columns, row, column, room)
+        board = self._board(start.rows, start.columns, row, column, room)._replace(pinned=pinned)
         best = self._finish(board)
         if self.count == 1 or len(board.cost) == 0:
             return best
@@ -117,7 +131,7 @@ class Placer:
         mark = np.full(self.count + 1, -1, np.int32)
         cost = np.zeros(len(self.bundles.weight))
         row, column = ints(row).copy(), ints(column).copy()
-        return Board(row, column, occupant, self.need, ints(room), mark, cost, cost.copy())
+        return Board(row, column, occupant, self.need, ints(room), mark, cost, cost.copy(), 0)
 
     def _finish(self, board: Board) -> Placement:
         sweep(self.bundles, board, np.empty((0, 4)), 0.0, 0)
@@ -151,13 +165,14 @@ def _bundles(packing: Packing, most_pins: int | None) -> Bundles:
     )
 
 
-def _make_fit(start: Placement, need: Ints, room: Ints) -> NDArray[np.intp] | None:
+def _make_fit(start: Placement, need: Ints, room: Ints, pinned: int) -> NDArray[np.intp] | None:
     """Give each cluster, the largest first, the free site with enough room nearest its own."""
     site_row, site_column = np.indices(room.shape[:2]).reshape(2, -1)
     room = room.reshape(-1, 2)
     site = (start.row * start.columns + start.column).astype(np.intp)
     free = np.ones(len(room), np.bool_)
-    for cluster in np.lexsort((-need[:, 1], -need[:, 0])):
+    free[site[:pinned]] = False
+    for cluster in pinned + np.lexsort((-need[pinned:, 1], -need[pinned:, 0])):
         if not (free[site[cluster]] and (room[site[cluster]] >= need[cluster]).all()):
             options = np.flatnonzero(free & (room >= need[cluster]).all(axis=1))
             if len(options) == 0:

@@ -4,6 +4,7 @@ Nets may share a wire, at a price. Each round makes every overused wire dearer f
 routes again the nets on such wires, until none is shared.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurotile.compiler import search
+from neurotile.compiler.constraints import Pad
 from neurotile.compiler.design import Floats, Ints, ints, rank_in_run
 from neurotile.compiler.pack import Packing
-from neurotile.compiler.wires import Grid, Shape, line_wires, output_wires, tile_cells
+from neurotile.compiler.wires import Grid, Shape, line_wires, output_wires, pad_wire, tile_cells
 from neurotile.errors import CompileError
-from neurotile.machine import Machine
+from neurotile.machine import Machine, Symbols
 
 MAX_ROUNDS = 400
 _EFFORT, _EFFORT_A_SINK = 2e7, 1e4  # wires queued by all searches: a clock that is repeatable
@@ -23,6 +25,7 @@ _PRESSURE = 6.0  # a wire costs this many times more for each other net on it
 _HISTORY = 0.3  # and this much more, for good, for each net too many in each round
 _EXIT = 4.0  # the cost of a wire by which a neuron's output may have to leave
 _LINE = 12.0  # the further cost of a line of a full tile
+_PINNED = 1000.0  # the cost of a pad that is pinned to another input
 _SHAKE = 4  # rounds between those in which the bystanders of a dispute move too
 
 
@@ -30,16 +33,19 @@ class RoutingError(CompileError):
     """The nets need more wires than the machine has in some place.
 
     `congestion[switch row, chip column]` counts the nets too many on the wires of each switch
-    chip and of the chip south of it, when the router stopped.
+    chip and of the chip south of it, when the router stopped. `symbols` says where the named
+    neurons stood.
     """
 
     def __init__(self, message: str, machine: Machine, congestion: Ints) -> None:
         super().__init__(message)
         self.machine = machine
         self.congestion = congestion
+        self.symbols = Symbols()
+        self._places = ints([])  # the router knows no names; the driver makes `symbols` of these
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (str(self), self.machine, self.congestion)
+    def __reduce__(self) -> tuple[type, tuple[object, ...], dict[str, object]]:
+        return type(self), (str(self), self.machine, self.congestion), vars(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +68,24 @@ class Routing:
 
 
 def route(
-    machine: Machine, grid: Grid, packing: Packing, places: Ints, rng: np.random.Generator
+    machine: Machine,
+    grid: Grid,
+    packing: Packing,
+    places: Ints,
+    pads: Mapping[int, Pad],
+    rng: np.random.Generator,
 ) -> Routing:
-    """Route a packing whose neurons stand at `places`, or raise `RoutingError`."""
+    """Route a packing whose neurons stand at `places`, or raise `RoutingError`.
+
+    The sources in `pads` enter at that pad alone.
+    """
     tiles = np.zeros(len(packing), np.int32)
     tiles[packing.cluster] = places // machine.neuron.neurons
-    nets, sources, sink_order = _nets(machine, grid.shape, packing, places, tiles)
+    entries = {source: pad_wire(grid.shape, pad) for source, pad in pads.items()}
+    nets, sources, sink_order = _nets(machine, grid.shape, packing, places, tiles, entries)
     work = _work(grid)
-    outputs = nets.root[nets.root != search.FROM_PAD]
+    work.cost[list(entries.values())] = _PINNED
+    outputs = nets.root[sources >= packing.design.first_neuron]
     fullness = packing.widths / machine.lines
     _foresee(work.cost, grid.shape, outputs, line_wires(machine, grid.shape)[tiles], fullness)
     count = len(sources)
@@ -143,7 +159,12 @@ def _hopeless(history: list[int], sinks: int, effort: int) -> bool:
 
 
 def _nets(
-    machine: Machine, shape: Shape, packing: Packing, places: Ints, tiles: Ints
+    machine: Machine,
+    shape: Shape,
+    packing: Packing,
+    places: Ints,
+    tiles: Ints,
+    entries: Mapping[int, int],
 ) -> tuple[search.Nets, Ints, NDArray[np.intp]]:
     """The nets, the source of each, and which of the packing's sinks each of theirs is."""
     sinks, first_neuron = packing.sinks, packing.design.first_neuron
@@ -162,6 +183,10 @@ def _nets(
     from_row[inner], from_column[inner] = tile_cells(machine, drivers // machine.neuron.neurons)
     root = np.full(len(sources), search.FROM_PAD, np.int32)
     root[inner] = output_wires(machine, shape, drivers)
+    for source, wire in entries.items():
+        at = np.searchsorted(sources, source)
+        root[at] = wire
+        from_row[at], from_column[at] = divmod(wire // shape.slots, shape.columns)
     down, across = row - from_row[net], column - from_column[net]
     order = np.lexsort((sinks.tau, np.abs(down), np.abs(across), across < 0, net))
     unrouted = np.zeros(len(order), np.int32)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile.compiler.constraints import Pad
 from neurotile.compiler.design import Ints, ints
 from neurotile.machine import Machine, Settings
 from neurotile.machine.calibration import Defects
@@ -99,6 +100,18 @@ def line_numbers(machine: Machine, shape: Shape, wires: Ints) -> Ints:
     _, column, slot = _unravel(shape, wires)
     chip = (column - 1) % machine.tile_width
     return ints((chip - (chip > shape.side)) * machine.synapse.lines + slot - shape.through)
+
+
+def pad_wire(shape: Shape, pad: Pad) -> int:
+    """The wire of a pad."""
+    side, chip, track = pad
+    row, column, slot = {
+        "north": (0, chip + 1, shape.through + track),
+        "south": (shape.rows - 1, chip + 1, shape.through + track),
+        "west": (chip + 1, 0, track),
+        "east": (chip + 1, shape.columns - 1, track),
+    }[side]
+    return (row * shape.columns + column) * shape.slots + slot
 
 
 def pad_numbers(machine: Machine, shape: Shape, wires: Ints) -> Ints:

@@ -1,0 +1,135 @@
+"""The user's say in placement: neurons pinned to tiles, and inputs to pads. See docs/view.md."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from neurotile._checks import choices, whole
+from neurotile._files import StrPath, atomic
+from neurotile._toml import check_format, read_toml
+from neurotile.errors import FileError, ParameterError
+from neurotile.machine import Machine
+
+FORMAT = 1
+SIDES = ("north", "south", "west", "east")
+ELEMENT = re.compile(r"(.+)\[(0|[1-9][0-9]{0,8})\]", re.DOTALL)
+
+Tile = tuple[int, int]
+"""A row and a column, from 0 in the north-west."""
+Pad = tuple[str, int, int]
+"""A side, the chip column or switch row along it, and a track."""
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Where on `machine` some neurons and inputs must go. The compiler places the rest.
+
+    For example `neurons={"h[2]": (0, 1)}` and `pads={"x[0]": ("west", 0, 5)}`.
+    """
+
+    machine: Machine
+    neurons: Mapping[str, Tile] = field(default_factory=dict)
+    pads: Mapping[str, Pad] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.machine, Machine):
+            raise ParameterError(f"machine must be a Machine, not {self.machine!r}")
+        for kind, check in (("neurons", self._tile), ("pads", self._pad)):
+            if not isinstance(pins := getattr(self, kind), Mapping):
+                raise ParameterError(f"{kind} must be a table of names and places, not {pins!r}")
+            for name in pins:
+                if not isinstance(name, str) or not ELEMENT.fullmatch(name):
+                    raise ParameterError(f'{name!r} names no single element; write it like "h[0]"')
+            object.__setattr__(self, kind, {name: check(name, pins[name]) for name in pins})
+        owners: dict[Pad, str] = {}
+        for name, pad in self.pads.items():
+            if (other := owners.setdefault(pad, name)) != name:
+                raise ParameterError(
+                    f"{other} and {name} are both pinned to the pad {list(pad)}; move one of them"
+                )
+
+    def _tile(self, name: str, tile: Any) -> Tile:
+        row, column = _parts(f"the tile of {name}", tile, "row", "column")
+        return (
+            whole(f"the row of {name}", row, 0, self.machine.rows - 1),
+            whole(f"the column of {name}", column, 0, self.machine.columns - 1),
+        )
+
+    def _pad(self, name: str, pad: Any) -> Pad:
+        machine = self.machine
+        side, chip, track = _parts(f"the pad of {name}", pad, "side", "chip", "track")
+        if side not in SIDES:
+            raise ParameterError(f"the side of {name} cannot be {side!r}; {choices(side, SIDES)}")
+        along, chips, tracks = "switch row", machine.rows + 1, machine.switch.tracks
+        if side in SIDES[:2]:
+            along, chips, tracks = "chip column", machine.chip_columns, machine.synapse.lines
+        return (
+            side,
+            whole(f"the {along} of {name}", chip, 0, chips - 1),
+            whole(f"the track of {name}", track, 0, tracks - 1),
+        )
+
+    def to_toml(self) -> str:
+        """The text of the file."""
+        import tomli_w
+
+        machine = _changes(self.machine.to_dict(), Machine(1, 1).to_dict())
+        size = {"rows": self.machine.rows, "columns": self.machine.columns}
+        tables = {"format": FORMAT, "machine": size | machine}
+        pins = {"neurons": self.neurons, "pads": self.pads}
+        return tomli_w.dumps(tables | {kind: each for kind, each in pins.items() if each})
+
+    def save(self, path: StrPath) -> None:
+        """Write a TOML file."""
+        with atomic(path) as scratch:
+            scratch.write_text(self.to_toml(), "utf-8")
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a TOML file."""
+        tables = read_toml(path)
+        check_format(path, tables.pop("format", None), FORMAT)
+        known = ("machine", "neurons", "pads")
+        for key in tables:
+            if key not in known:
+                raise FileError(f"{path}: constraints have no {key!r}; {choices(key, known)}")
+        if "machine" not in tables:
+            raise FileError(f"{path}: it names no machine; add [machine] with rows and columns")
+        try:
+            return cls(Machine.from_dict(tables.pop("machine")), **tables)
+        except ParameterError as error:
+            raise FileError(f"{path}: {error}") from None
+
+
+def constraints_for(machine: Machine | None, given: object) -> Constraints | None:
+    """The constraints that an argument gives, if any. Refuse those for another machine."""
+    if given is None:
+        return None
+    pins = Constraints.load(given) if isinstance(given, str | os.PathLike) else given
+    if not isinstance(pins, Constraints):
+        raise ParameterError(
+            f"constraints must be Constraints, the path of their file or None, not {given!r}"
+        )
+    if machine not in (None, pins.machine):
+        raise ParameterError(
+            f"{'' if pins is given else f'{given}: '}the constraints are for {pins.machine!r}, "
+            f"not for {machine!r}; use their machine, or change the one that they name"
+        )
+    return pins
+
+
+def _parts(what: str, place: object, *names: str) -> Sequence[Any]:
+    if isinstance(place, str) or not isinstance(place, Sequence) or len(place) != len(names):
+        raise ParameterError(f"{what} must be [{', '.join(names)}], not {place!r}")
+    return place
+
+
+def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """The figures that differ from their defaults. A gain code is kept whole."""
+    return {
+        key: _changes(value, defaults[key]) if isinstance(value, dict) and key != "gains" else value
+        for key, value in values.items()
+        if value != defaults[key]
+    }
