@@ -10,11 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotile._checks import choices, positive, whole
 from neurotile.errors import ParameterError
-from neurotile.sim.stimulus import _numbers
 
 Array = NDArray[np.float64]
 Values = Mapping[str, Any]
 """A number or an array for each name."""
+
+
+def numbers(what: str, values: object) -> Array:
+    """`values` as floats in any unit. Refuse what is ragged, not numeric or not finite."""
+    try:
+        array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise ParameterError(f"{what} must be an array of numbers, not {values!r:.60}") from None
+    if not (sound := np.isfinite(array)).all():
+        raise ParameterError(f"{what} holds {array[~sound].flat[0]}; give finite numbers")
+    return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +61,7 @@ class Port:
 
     def check(self, what: str, values: object, rows: int | None = None) -> Array:
         """`values` for one instant, or for each of `rows` instants. Refuse what does not fit."""
-        array, lead = _numbers(what, values), () if rows is None else (rows,)
+        array, lead = numbers(what, values), () if rows is None else (rows,)
         if array.shape not in (lead, (*lead, self.width)):
             each = "" if rows is None else f" at each of {rows} times"
             raise ParameterError(

@@ -7,9 +7,8 @@ import numpy as np
 
 from neurotile._checks import choices, finite, positive
 from neurotile.errors import ParameterError
-from neurotile.sim.blocks.ports import Array, Port
+from neurotile.sim.blocks.ports import Array, Port, numbers
 from neurotile.sim.probes import check_memory
-from neurotile.sim.stimulus import _numbers
 
 
 class Samples:
@@ -78,7 +77,7 @@ def _signal(what: str, port: Port, value: Any) -> Signal:
         return Function(what, port, value)
     if not (isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0])):
         return Samples(np.zeros(1), port.check(what, value)[None])
-    times = _numbers(f"the times of {what}", value[0])
+    times = numbers(f"the times of {what}", value[0])
     if times.ndim != 1 or not len(times) or (np.diff(times) < 0).any():
         raise ParameterError(f"the times of {what} must be a list that never falls; sort them")
     return Samples(times, port.check(what, value[1], len(times)))

@@ -20,9 +20,8 @@ from neurotile.errors import NeurotileError, ParameterError
 from neurotile.machine import Configuration
 from neurotile.sim.blocks.block import Block, require_block, require_finite
 from neurotile.sim.blocks.machine import MachineBlock
-from neurotile.sim.blocks.ports import Array, Port
+from neurotile.sim.blocks.ports import Array, Port, numbers
 from neurotile.sim.blocks.signals import Samples, Signal, bind, sample_times
-from neurotile.sim.stimulus import _numbers
 from neurotile.sim.trace import Trace
 
 _GRAINS = 256  # in a step. After a jump, steps start at one grain and double
@@ -88,7 +87,7 @@ class System:
                 + ("" if unit is None else f", so its gain cannot be in {unit}")
                 + f"; give a gain, with unit={ratio!r}"
             )
-        gains, shape = _numbers(f"the gain {route}", gain).copy(), (end.width, start.width)
+        gains, shape = numbers(f"the gain {route}", gain).copy(), (end.width, start.width)
         if gains.ndim == 1 and min(shape) == 1 and gains.size == max(shape):
             gains = gains.reshape(shape)
         if gains.shape != shape and (gains.ndim or end.width != start.width):

@@ -1,0 +1,96 @@
+"""Measuring runs: crossings, frequency, phase lag, and sweeps of a parameter."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile._checks import finite
+from neurotile._progress import Progress, reporting
+from neurotile.errors import ParameterError
+from neurotile.sim.blocks.block import Block, require_block
+from neurotile.sim.blocks.field import setter
+from neurotile.sim.blocks.ports import Array, numbers
+from neurotile.sim.trace import Trace
+
+_FLAT = 1e-4  # of a signal's magnitude: a smaller swing is a solver's noise, not an oscillation
+
+
+def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None) -> Array:
+    """When `y` rises through `level`, which defaults to the middle of its swing after `after`."""
+    times, values = numbers("the times", t), numbers("the signal", y)
+    if times.ndim != 1 or values.shape != times.shape:
+        raise ParameterError(
+            f"the signal has shape {values.shape} and the times {times.shape}; "
+            "give one column, such as trace['v'][:, 0], and trace.t"
+        )
+    if (late := times >= finite("after (s)", after)).sum() < 2:
+        raise ParameterError(f"fewer than two samples lie after {after:g} s; run for longer")
+    times, values = times[late], values[late]
+    if level is None:
+        if np.ptp(values) <= _FLAT * np.abs(values).max():
+            return np.empty(0)
+        level = (values.min() + values.max()) / 2
+    k = np.flatnonzero((values[:-1] <= finite("level", level)) & (values[1:] > level))
+    share = (level - values[k]) / (values[k + 1] - values[k])
+    return np.asarray(times[k] + share * (times[k + 1] - times[k]))
+
+
+def frequency(
+    t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None
+) -> float:
+    """The mean rate of `rises`, in hertz, or 0 if there are fewer than two."""
+    times = rises(t, y, after=after, level=level)
+    return float((len(times) - 1) / np.ptp(times)) if len(times) > 1 else 0.0
+
+
+def phase_lag(
+    t: ArrayLike,
+    lead: ArrayLike,
+    follow: ArrayLike,
+    *,
+    after: float = 0.0,
+    level: float | None = None,
+) -> float:
+    """The mean time from a rise of `lead` to the nearest rise of `follow`: -0.5 to 0.5 cycles."""
+    first, second = (rises(t, y, after=after, level=level) for y in (lead, follow))
+    if min(len(first), len(second)) < 2:
+        raise ParameterError(
+            f"the signals rise {len(first)} and {len(second)} times, so they have no phase; "
+            "run for longer, or check that both oscillate"
+        )
+    nearest = second[np.searchsorted((second[1:] + second[:-1]) / 2, first)]
+    # A circular mean, since lags near half a cycle come with either sign.
+    turns = np.exp(2j * np.pi * (nearest - first) / np.diff(first).mean())
+    return float(np.angle(turns.sum()) / (2 * np.pi))
+
+
+def sweep(
+    block: Block,
+    name: str,
+    values: Iterable[Any],
+    measure: Callable[[Trace], ArrayLike],
+    *,
+    duration: float,
+    sample: float = 1e-3,
+    initial: Mapping[str, ArrayLike] | None = None,
+    carry: bool = False,
+    progress: Progress = None,
+    **inputs: Any,
+) -> Array:
+    """`measure` a run for each of `values` of `name`, which is a parameter or an input.
+
+    With `carry`, each run starts in the state where the last one ended, which shows hysteresis.
+    """
+    case, values, results = setter(require_block(block), name, inputs), list(values), []
+    with reporting("sweeping", progress) as report:
+        for value in values:
+            chip, given = case(value)
+            trace = chip.simulate(duration=duration, sample=sample, initial=initial, **given)
+            results.append(measure(trace))
+            if carry:
+                states = chip.ports().states.items()
+                initial = {k: np.clip(trace[k][-1], port.low, port.high) for k, port in states}
+            report(len(results) / len(values))
+    return np.array(results, dtype=np.float64)

@@ -1,0 +1,86 @@
+"""Equilibria and their stability, by pseudo-transient continuation from many starts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurotile._checks import whole
+from neurotile.sim.blocks.block import Block
+from neurotile.sim.blocks.field import Field
+from neurotile.sim.blocks.ports import Array, Values
+
+_NOISE = 1e-7  # of the largest eigenvalue: what finite differences cannot tell from zero
+_ITERATIONS = 300
+_BOX = 3.0  # scales each way from a state's first value, where its port gives no range
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibrium:
+    """A state that does not change, and the eigenvalues of the Jacobian there, per second."""
+
+    state: Values
+    eigenvalues: NDArray[np.complex128]
+
+    @property
+    def stable(self) -> bool:
+        """Whether no small disturbance grows."""
+        return growing(self.eigenvalues) == 0
+
+
+def growing(eigenvalues: NDArray[Any]) -> int:
+    """How many modes grow."""
+    return int((eigenvalues.real > _NOISE * np.abs(eigenvalues).max()).sum())
+
+
+def equilibria(block: Block, *, starts: int = 32, **inputs: Any) -> list[Equilibrium]:
+    """The equilibria that a search from `starts` states finds, under constant `inputs`.
+
+    The starts fill each state's range. The results are in order of their first state. A
+    continuum of equilibria gives several of its points, each with an eigenvalue of 0.
+    """
+    field = Field(block, inputs)
+    found = search(field, whole("starts", starts, 1))
+    return [
+        Equilibrium(field.named(x), np.linalg.eigvals(field.jacobian(x[None])[0]).astype(complex))
+        for x in found
+    ]
+
+
+def search(field: Field, starts: int = 32) -> Array:
+    """Distinct zeros `[zero, element]` of a field."""
+    packing, states = field.packing, field.ports.states
+    first = packing.first(None) / packing.scales
+    low = packing.pack({k: port.low for k, port in states.items()}) / packing.scales
+    high = packing.pack({k: port.high for k, port in states.items()}) / packing.scales
+    box = np.where(np.isfinite([low, high]), [low, high], [first - _BOX, first + _BOX])
+    x = np.vstack(
+        [first, np.random.default_rng(0).uniform(box[0], box[1], (starts - 1, len(first)))]
+    )
+    # Backward Euler steps that grow until they are Newton's. Short ones follow the flow across
+    # saturated regions; long ones converge on unstable points too. Half the starts get each.
+    pace = np.where(np.arange(starts) % 2, 1e-9, 1.0)
+    reach, last = np.full(starts, np.ptp(box, axis=0).max() / 8), np.zeros_like(x)
+    zeros: list[Array] = []
+    for _ in range(_ITERATIONS):
+        rates, jacobian = field(x), field.jacobian(x)
+        sound = np.isfinite(jacobian).all(axis=(1, 2)) & np.isfinite(rates).all(axis=1)
+        x, rates, jacobian, pace, reach, last = (
+            a[sound] for a in (x, rates, jacobian, pace, reach, last)
+        )
+        speed = np.abs(jacobian).max(axis=(1, 2)) + np.abs(rates).max(axis=1) + 1e-300
+        matrix = pace[:, None, None] * np.eye(len(first)) - jacobian / speed[:, None, None]
+        step = (np.linalg.pinv(matrix) @ (rates / speed[:, None])[..., None])[..., 0]
+        size = np.abs(step).max(axis=1)
+        done = (size < 1e-10) & (np.abs(rates).max(axis=1) < 1e-8 * speed)
+        for zero in x[done]:
+            inside = (zero >= low - 1e-6).all() and (zero <= high + 1e-6).all()
+            if inside and all(np.abs(zero - other).max() > 1e-5 for other in zeros):
+                zeros.append(zero)
+        reach *= np.where((step * last).sum(axis=1) < 0, 0.5, 1.1)  # it overshot, or it did not
+        x = x + step * (reach / np.maximum(size, reach))[:, None]
+        x, pace, reach, last = (a[~done] for a in (x, np.maximum(pace * 0.7, 1e-12), reach, step))
+        if not len(x):
+            break
+    return np.reshape(sorted(zeros, key=tuple), (-1, len(first)))

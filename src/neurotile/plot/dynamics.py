@@ -1,0 +1,58 @@
+"""Bifurcation diagrams."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
+from numpy.typing import NDArray
+
+from neurotile._checks import choices, whole
+from neurotile.errors import ParameterError
+from neurotile.plot._figure import COLOURS, INK, Figure, dress, new_figure
+
+if TYPE_CHECKING:
+    from neurotile.sim.blocks.diagram import Branch, Diagram
+
+
+def bifurcation(
+    diagram: "Diagram", state: str, element: int = 0, *, title: str | None = None
+) -> Figure:
+    """One element of a state: at rest, and at the extremes of each cycle. Dashed is unstable."""
+    figure = new_figure(7, 4.5, title)
+    draw_diagram(figure.subplots(), diagram, state, element)
+    return figure
+
+
+def draw_diagram(axes: Axes, diagram: "Diagram", state: str, element: int = 0) -> None:
+    """As `bifurcation`, in a panel."""
+    if state not in (known := diagram.rests[0].low):
+        raise ParameterError(f"the diagram has no state {state!r}; {choices(state, known)}")
+    whole("element", element, 0, np.size(known[state][0]) - 1)
+    for branches, colour in ((diagram.rests, INK), (diagram.cycles, COLOURS[0])):
+        for branch in branches:
+            for side in (branch.low,) if branch.low is branch.high else (branch.low, branch.high):
+                column = side[state].reshape(len(branch.values), -1)[:, element]
+                draw_branch(axes, branch, column, colour)
+    marks = ("Hopf", diagram.hopf), ("fold", diagram.folds), ("fold of cycles", diagram.cycle_folds)
+    plain = EngFormatter(places=2)
+    for colour, (name, values) in zip(COLOURS[1:], marks, strict=False):
+        for k, value in enumerate(values):
+            label = None if k else f"{name}: {', '.join(map(plain, values))}"
+            axes.axvline(value, color=colour, lw=0.9, zorder=0, label=label)
+    if any(values for _, values in marks):
+        axes.legend(
+            fontsize=8.5, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False
+        )
+    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.set_xlabel(diagram.name, parse_math=False)
+    axes.set_ylabel(state, parse_math=False)
+    dress(axes, "Bifurcations", "black: rest; blue: cycles; dashed: unstable")
+
+
+def draw_branch(axes: Axes, branch: "Branch", y: NDArray[np.float64], colour: str) -> None:
+    """A curve that is solid where the branch is stable."""
+    for piece in np.split(np.arange(len(y)), np.flatnonzero(np.diff(branch.stable)) + 1):
+        joined = slice(max(piece[0] - 1, 0), piece[-1] + 1)
+        style = "-" if branch.stable[piece[0]] else "--"
+        axes.plot(branch.values[joined], y[joined], style, color=colour, lw=1.4)
