@@ -1,0 +1,98 @@
+"""The impulse neuron's firing rate, and the paper's back-propagation through it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurotile._checks import finite, positive, whole
+from neurotile.errors import ParameterError, SimulationError
+from neurotile.sim.blocks.ports import Array, numbers
+
+
+class Trained(NamedTuple):
+    """Two layers of weights `[start, to, from]`, whose last column is a bias.
+
+    A row is the `weights` of an `ImpulseNeuron`, which scales it to transconductances.
+    """
+
+    hidden: Array
+    output: Array
+    errors: Array
+    """The largest error of each start, over all examples and outputs."""
+
+
+@dataclass(frozen=True)
+class RateModel:
+    """`rate = 1 / (width + pulses / net)`, where `net` is the weighted sum of the input rates."""
+
+    width: float = 1.0
+    """T0: the seconds that a pulse lasts."""
+    pulses: float = 1.0
+    """K: how many pulses through a unit weight make the neuron fire."""
+
+    def __post_init__(self) -> None:
+        positive("RateModel.width (s)", self.width)
+        positive("RateModel.pulses", self.pulses)
+
+    @classmethod
+    def fit(cls, net: ArrayLike, rates: ArrayLike) -> Self:
+        """The model nearest to measured rates, by least squares on the intervals."""
+        x, y = numbers("net", net).ravel(), numbers("the rates", rates).ravel()
+        if x.shape != y.shape or len(np.unique(x)) < 2 or min(x.min(), y.min()) <= 0:
+            raise ParameterError("give a rate above 0 for each of two or more net inputs above 0")
+        pulses, width = np.polyfit(1 / x, 1 / y, 1)
+        return cls(float(width), float(pulses))
+
+    def rate(self, net: ArrayLike) -> Array:
+        """Pulses a second."""
+        drive = np.maximum(net, 0)
+        return np.asarray(drive / (self.width * drive + self.pulses))
+
+    def slope(self, net: ArrayLike, epsilon: float = 0.0) -> Array:
+        """The derivative of `rate`, or `epsilon` where the neuron is silent."""
+        drive = np.maximum(net, 0)
+        return np.where(drive > 0, self.pulses / (self.width * drive + self.pulses) ** 2, epsilon)
+
+    def train(
+        self,
+        inputs: ArrayLike,
+        targets: ArrayLike,
+        hidden: int,
+        *,
+        epsilon: float = 0.05,
+        step: float = 0.5,
+        epochs: int = 5000,
+        starts: int = 1,
+        seed: int = 0,
+    ) -> Trained:
+        """Batch descent of the summed half squared error, from `starts` random sets of weights.
+
+        Examples are rows. `epsilon` lets a silent neuron go on learning. The defaults suit rates
+        below 1 and a `width` of 1.
+        """
+        x, y = numbers("the inputs", inputs), numbers("the targets", targets)
+        if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not min(x.size, y.size):
+            raise ParameterError(
+                f"the inputs have shape {x.shape} and the targets {y.shape}; "
+                "give a row of each for every example"
+            )
+        rng, starts = np.random.default_rng(whole("seed", seed)), whole("starts", starts, 1)
+        epsilon, step = finite("epsilon", epsilon, 0), positive("step", step)
+        first = rng.uniform(-1, 1, (starts, whole("hidden", hidden, 1), x.shape[1] + 1))
+        second = rng.uniform(-1, 1, (starts, y.shape[1], hidden + 1))
+        x, middle = np.column_stack([x, np.ones(len(x))]), np.ones((starts, len(x), hidden + 1))
+        with np.errstate(all="ignore"):
+            for left in range(whole("epochs", epochs), -1, -1):
+                inner = x @ first.mT
+                middle[..., :-1] = self.rate(inner)
+                outer = middle @ second.mT
+                errors = self.rate(outer) - y
+                if left:
+                    blame = errors * self.slope(outer, epsilon)
+                    first -= step * (blame @ second[..., :-1] * self.slope(inner, epsilon)).mT @ x
+                    second -= step * blame.mT @ middle
+        if not np.isfinite(errors).all():
+            raise SimulationError(f"training diverged with a step of {step:g}; lower it")
+        return Trained(first, second, np.abs(errors).max(axis=(1, 2)))

@@ -1,0 +1,40 @@
+"""`neurotile chip`: the figure of one of the other analog chips."""
+
+from pathlib import Path
+
+import click
+
+from neurotile.cli._outputs import FILE, check_outputs, check_picture
+from neurotile.cli._program import working
+from neurotile.cli._shared import seed_option
+
+NAMES = ("neuron", "swimmer", "winner", "plate", "impulse")
+
+
+@click.command("chip")
+@click.argument("name", type=click.Choice(NAMES))
+@click.option("--plot", type=FILE, metavar="PICTURE.png", help="Where to draw: NAME.png.")
+@click.option(
+    "--mismatch",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="SPREAD",
+    help="Relative spread of the devices, such as 0.05: none.",
+)
+@seed_option("the mismatch")
+def command(name: str, plot: Path | None, mismatch: float, seed: int) -> None:
+    """Redraw a published analog chip's main result.
+
+    The chips are a silicon neuron, a swimming pattern generator, a winner-take-all, a thin-plate
+    interpolator and an impulse neuron.
+    """
+    from neurotile.plot import save
+    from neurotile.plot.papers import chip
+
+    plot = plot or Path(f"{name}.png")
+    check_picture(plot)
+    check_outputs([plot], [])
+    with working("Simulating"):
+        figure = chip(name, mismatch=mismatch, seed=seed)
+    save(figure, plot)
+    click.echo(f"Wrote {click.format_filename(plot)}")
