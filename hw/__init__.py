@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from neurotile.hw.pins import ConfigDriver, Monitor, SerialPort, start_board
     from neurotile.hw.ports import AdcPort, ConfigOp, ConfigPort, DacPort, TimePort
     from neurotile.hw.runner import Simulation
+    from neurotile.hw.swim import SwimChain
     from neurotile.hw.verilog import convert, write_hdl
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "NeuronLogic",
     "SerialPort",
     "Simulation",
+    "SwimChain",
     "SwitchLogic",
     "SynapseLogic",
     "TimePort",
@@ -41,5 +43,6 @@ __getattr__, __dir__ = lazy_exports(
     pins=["ConfigDriver", "Monitor", "SerialPort", "start_board"],
     ports=["AdcPort", "ConfigOp", "ConfigPort", "DacPort", "TimePort"],
     runner=["Simulation"],
+    swim=["SwimChain"],
     verilog=["convert", "write_hdl"],
 )
