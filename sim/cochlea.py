@@ -7,13 +7,17 @@ of inputs; every figure here is assumed.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neurotile._checks import finite, positive, whole
 from neurotile.errors import ParameterError
+from neurotile.sim.blocks.block import Block, Run, parameter
+from neurotile.sim.blocks.ports import Port, Ports
+from neurotile.sim.blocks.signals import Signal
 from neurotile.sim.sound import Sound
 
 __all__ = ["Cochlea"]
@@ -27,33 +31,36 @@ _TINY = 1e-30  # keeps the filters out of slow subnormal numbers during silence
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cochlea:
-    """Call it with a `Sound` to get an input for `simulate`: a pair `(times, volts)`."""
+class Cochlea(Block):
+    """Call it with a `Sound` to get an input for `simulate`: a pair `(times, volts)`.
+
+    As a block it turns `sound` into `envelope` and `volts` causally: no band is read ahead, and
+    `level` defaults to full scale. Mismatch varies each band's centre.
+    """
 
     bands: int = 18
-    low: float = 180.0
+    low: float = parameter(180.0, "Hz")
     """Hertz: the centre of the lowest band."""
-    high: float = 6000.0
+    high: float = parameter(6000.0, "Hz")
     """Hertz: the centre of the highest band, if the sample rate allows it."""
-    bandwidth: float = 0.6
+    bandwidth: float = parameter(0.6, "spacings")
     """How far from its centre a band is 12 dB down, in spacings between bands."""
-    smoothing: float = 4e-3
+    smoothing: float = parameter(4e-3, "s", low=0)
     """Seconds: the time constant of the envelopes."""
-    dynamic_range: float = 45.0
+    dynamic_range: float = parameter(45.0, "dB", 0, 200)
     """Decibels below `level` at which the compression turns from logarithmic to linear."""
     level: float | None = None
     """The amplitude that gives `ceiling`. None takes each sound's loudest envelope."""
-    ceiling: float = 4.0
-    """Volts."""
-    sample: float = 1e-3
+    ceiling: float = parameter(4.0, "V")
+    sample: float = parameter(1e-3, "s")
     """Seconds between output values."""
+    rate: int = 16_000
+    """Hertz: how often the block samples its input. A `Sound` has its own rate."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         whole("Cochlea.bands", self.bands, 2, 1024)
-        for name in ("low", "high", "bandwidth", "ceiling", "sample"):
-            positive(f"Cochlea.{name}", getattr(self, name))
-        finite("Cochlea.smoothing", self.smoothing, 0)
-        finite("Cochlea.dynamic_range", self.dynamic_range, 0, 200)
+        whole("Cochlea.rate", self.rate, 1)
         if self.level is not None:
             positive("Cochlea.level", self.level)
         if self.high <= self.low:
@@ -74,10 +81,7 @@ class Cochlea:
     def __call__(self, sound: Sound, *, tail: float = 0.0) -> tuple[Floats, Floats]:
         """The times, and the volts `(times, bands)`, of a sound and `tail` seconds of silence."""
         times, envelopes = self.envelopes(sound, tail=tail)
-        level = self.level or max(float(envelopes.max()), _QUIETEST)
-        gain = 10 ** (self.dynamic_range / 20)
-        compressed = np.log1p(gain * envelopes / level) / np.log1p(gain)
-        return times, self.ceiling * np.minimum(compressed, 1.0)
+        return times, self._compress(envelopes, max(float(envelopes.max()), _QUIETEST))
 
     def envelopes(self, sound: Sound, *, tail: float = 0.0) -> tuple[Floats, Floats]:
         """As a call, but uncompressed: a tone at a band's centre gives its own amplitude."""
@@ -86,34 +90,78 @@ class Cochlea:
                 f"a cochlea hears a Sound, not a {type(sound).__name__}; "
                 "use Sound(samples, rate) or Sound.load(path)"
             )
-        centres = self.frequencies(sound.rate)
-        widths = self.bandwidth * math.log(centres[1] / centres[0]) * centres
+        bands = self._bands(sound.rate)
         span = sound.duration + finite("tail", tail, 0)
         steps = max(1, math.ceil(span / self.sample - 1e-9))
         times = np.arange(steps + 1, dtype=np.float64) * self.sample
         # Narrow bands answer later, which would make every click a falling sweep. Each is read
         # ahead by the time that its response to a click takes to peak.
-        delays = 3 / (2 * np.pi * widths)
+        delays = 3 / (2 * np.pi * np.array([band.width for band in bands]))
         reads = np.rint((times + delays[:, None]) * sound.rate).astype(np.int64)
         samples = np.full(max(reads.max() + 1, len(sound.samples)), _TINY)
         samples[: len(sound.samples)] += sound.samples - sound.samples.mean()
-        poles = np.exp(2 * np.pi * (1j * centres - widths) / sound.rate)
-        memory = math.exp(-1 / (self.smoothing * sound.rate)) if self.smoothing else 0.0
-        bands = [_band(samples, pole, memory, at) for pole, at in zip(poles, reads, strict=True)]
-        return times, np.column_stack(bands)
+        heard = [band.hear(samples, at) for band, at in zip(bands, reads, strict=True)]
+        return times, np.column_stack(heard)
+
+    def ports(self) -> Ports:
+        outputs = {"envelope": Port("1", self.bands), "volts": Port("V", self.bands)}
+        return Ports(inputs={"sound": Port("1")}, outputs=outputs)
+
+    def start(self, initial: Mapping[str, ArrayLike] | None = None) -> Run:
+        if initial:
+            raise ParameterError("a cochlea always starts silent; leave out initial")
+        return _Listening(self)
+
+    def _bands(self, rate: int) -> list["_Band"]:
+        centres = self.frequencies(rate)
+        widths = self.bandwidth * math.log(centres[1] / centres[0]) * centres
+        centres = centres * self.variation("centre", self.bands)
+        poles = np.exp(2 * np.pi * (1j * centres - widths) / rate)
+        memory = math.exp(-1 / (self.smoothing * rate)) if self.smoothing else 0.0
+        return [_Band(width, pole, memory) for width, pole in zip(widths, poles, strict=True)]
+
+    def _compress(self, envelopes: Floats, default_level: float) -> Floats:
+        gain = 10 ** (self.dynamic_range / 20)
+        compressed = np.log1p(gain * envelopes / (self.level or default_level)) / np.log1p(gain)
+        return np.asarray(self.ceiling * np.minimum(compressed, 1.0))
 
 
-def _band(samples: Floats, pole: complex, memory: float, reads: NDArray[np.int64]) -> Floats:
-    """One band's smoothed envelope, at the sample numbers `reads`."""
-    from scipy.signal import lfilter, sosfilt
+class _Band:
+    """One band's filters, which keep their state from one stretch of sound to the next."""
 
-    pair = [(1 - abs(pole)) ** 2, 0, 0, 1, -2 * pole, pole**2]
-    ringing, held = np.zeros((2, 2), complex), np.zeros(1)
-    envelope = np.empty(len(reads))
-    for start in range(0, len(samples), _BLOCK):
-        analytic, ringing = sosfilt([pair, pair], samples[start : start + _BLOCK], zi=ringing)
+    def __init__(self, width: float, pole: complex, memory: float) -> None:
+        self.width, self._memory = width, memory
+        self._pairs = np.array([[(1 - abs(pole)) ** 2, 0, 0, 1, -2 * pole, pole**2]] * 2)
+        self._ringing, self._held = np.zeros((2, 2), complex), np.zeros(1)
+
+    def hear(self, samples: Floats, reads: NDArray[np.int64]) -> Floats:
+        """The smoothed envelope, at the sample numbers `reads`."""
+        from scipy.signal import lfilter, sosfilt
+
         # A complex filter passes half of a real tone: the half with positive frequency.
-        smooth, held = lfilter([2 * (1 - memory)], [1, -memory], np.abs(analytic), zi=held)
-        due = slice(*np.searchsorted(reads, [start, start + _BLOCK]))
-        envelope[due] = smooth[reads[due] - start]
-    return np.where(envelope > 1e3 * _TINY, envelope, 0.0)
+        smoother, envelope = ([2 * (1 - self._memory)], [1, -self._memory]), np.empty(len(reads))
+        for start in range(0, len(samples), _BLOCK):
+            stretch = samples[start : start + _BLOCK]
+            analytic, self._ringing = sosfilt(self._pairs, stretch, zi=self._ringing)
+            smooth, self._held = lfilter(*smoother, np.abs(analytic), zi=self._held)
+            due = slice(*np.searchsorted(reads, [start, start + _BLOCK]))
+            envelope[due] = smooth[reads[due] - start]
+        return np.where(envelope > 1e3 * _TINY, envelope, 0.0)
+
+
+class _Listening:
+    """The cochlea's run as a block. Its outputs hold from one sample of the sound to the next."""
+
+    def __init__(self, cochlea: Cochlea) -> None:
+        self._cochlea, self._bands = cochlea, cochlea._bands(cochlea.rate)
+        self._heard, self._latest = 0, np.zeros(cochlea.bands)
+
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
+        rate = self._cochlea.rate
+        counts = np.ceil(times * rate - 1e-6).astype(np.int64)  # of the samples before each time
+        samples = inputs["sound"].at(np.arange(self._heard, counts[-1]) / rate) + _TINY
+        new, envelopes = counts > self._heard, np.tile(self._latest, (len(times), 1))
+        for k, band in enumerate(self._bands):
+            envelopes[new, k] = band.hear(samples, counts[new] - self._heard - 1)
+        self._heard, self._latest = int(counts[-1]), envelopes[-1].copy()
+        return {"envelope": envelopes, "volts": self._cochlea._compress(envelopes, 1.0)}

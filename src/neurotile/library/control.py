@@ -27,7 +27,8 @@ def motion_controller(
         muscle = macro.output(macro.population(name, axes))
         macro.link(target, muscle, sign * gain)
         macro.link(position, muscle, -sign * (gain + damping))
-        macro.link(position, muscle, sign * damping, tau=positive("tau", tau))
+        if damping:  # without it, the port is free to take a filtered link
+            macro.link(position, muscle, sign * damping, tau=positive("tau", tau))
     if finite("integral", integral, 0):
         for name, sign in signs.items():
             store = macro.population(f"{name}_store", axes)
