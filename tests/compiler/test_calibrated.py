@@ -133,3 +133,21 @@ def test_refusals():
     one_dead = replace(nominal.defects, neurons=np.arange(16) == 3)
     with pytest.raises(CompileError, match=r"needs 16 neurons.* has 15 that work"):
         nt.compile(net, calibration=replace(nominal, defects=one_dead))
+
+
+def test_spare_synapses_give_way_when_a_tile_has_too_few_lines():
+    weights = np.random.default_rng(0).choice([-0.125, 1 / 32, 0.25], (16, 48))
+    net = nt.Network()
+    net.connect(net.input("x", 48), net.population("h", 16), weights)
+    config = nt.compile(net, calibration=Calibration.nominal(nt.Machine(2, 2)), combine=2)
+    assert config.report.resources["relays"][0] == 0
+    assert nt.settle(config, {"x": 0.5})["h"] == pytest.approx(weights.sum(axis=1) / 2)
+
+
+def test_combined_synapses_do_not_cancel_each_other():
+    weights = np.linspace(0.1, 9, 160)[:, None]
+    net = nt.Network()
+    net.connect(net.input("x", 1), net.population("h", 160), weights)
+    config = nt.compile(net, combine=3)
+    gains = config.machine.synapse.gains.decode(config.settings().weights)
+    assert (np.abs(gains).sum(axis=1) <= 3 * gains.sum(axis=1) + 1e-9).all()

@@ -19,8 +19,12 @@ CODES = [GainCode.exponent(), GainCode.sum(), GainCode.from_table([0.2, 1, 3, 10
 @given(st.integers(-9973, 9973).map(lambda n: n / 997.3), st.sampled_from(CODES), st.integers(1, 3))
 def test_combined_words_are_the_fewest_that_come_nearest(gain, code, combine):
     levels = np.unique([code.table, -code.table])
-    sums = itertools.accumulate([levels] * combine, np.add.outer, initial=np.zeros(1))
-    errors = np.array([np.abs(each - gain).min() for each in sums])
+    sums, sizes = (
+        itertools.accumulate([each] * combine, np.add.outer, initial=np.zeros(1))
+        for each in (levels, np.abs(levels))
+    )
+    sound = [net[size <= 3 * np.abs(net) + 1e-9] for net, size in zip(sums, sizes, strict=True)]
+    errors = np.array([np.abs(each - gain).min() for each in sound])
     words, _ = split(code, np.array([gain]), combine)
     assert abs(code.decode(words).sum() - gain) == pytest.approx(errors[-1], abs=1e-8)
     assert len(words) == np.argmax(errors <= errors[-1] + 1e-9)

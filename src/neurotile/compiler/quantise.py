@@ -10,6 +10,9 @@ from neurotile.machine import GainCode
 EXACT = 1e-9
 """Gains closer than this are the same gain."""
 _MOST_SUMS = 1 << 20
+# The most by which the sizes of words may exceed their sum. 3 - 20/7 is a fine way to make 1/7
+# on paper, but on a real chip it has the mismatch of a gain of 6.
+_CANCELLING = 3
 
 
 def synapses_for_range(code: GainCode, gains: Floats) -> Floats:
@@ -46,14 +49,23 @@ def nearest_words(code: GainCode, gains: Floats, count: int) -> Ints:
     """For each gain, a row of `count` words whose sum is nearest. Spare words are zero."""
     if count == 1:
         return ints(code.encode(gains))[:, None]
-    sums, words = _sums(code, count)
+    sums, words = _sound_sums(code, count)
     rows = words[np.searchsorted((sums[1:] + sums[:-1]) / 2, np.abs(gains))]
     return ints(np.where((gains[:, None] < 0) & (rows != 0), rows ^ 1 << code.bits, rows))
 
 
 @lru_cache(maxsize=16)
+def _sound_sums(code: GainCode, count: int) -> tuple[Floats, Ints]:
+    """The sums that need little cancelling, in order, and the fewest words for each."""
+    sums, words = _sums(code, count)
+    sound = np.flatnonzero(np.abs(code.decode(words)).sum(axis=1) <= _CANCELLING * sums + EXACT)
+    kept = sound[np.unique(np.rint(sums[sound] / EXACT), return_index=True)[1]]
+    return sums[kept], words[kept]
+
+
+@lru_cache(maxsize=16)
 def _sums(code: GainCode, count: int) -> tuple[Floats, Ints]:
-    """Every sum from 0 up of at most `count` signed gains, in order, and its fewest words."""
+    """Every sum from 0 up, and its smallest words, for each number of words up to `count`."""
     levels = np.unique(code.table)
     if count == 1:
         return levels, ints(code.encode(levels))[:, None]
@@ -65,8 +77,8 @@ def _sums(code: GainCode, count: int) -> tuple[Floats, Ints]:
     step = np.append(np.zeros(len(sums)), np.tile(steps, len(bases)))
     total = sums[base] + step
     rows = np.column_stack([words[base], code.encode(step)])
-    # Among equal sums prefer few words, then words that do not cancel: mismatch hurts those.
-    order = np.lexsort((np.abs(code.decode(rows)).sum(axis=1), np.count_nonzero(rows, axis=1)))
+    order = np.argsort(np.abs(code.decode(rows)).sum(axis=1), kind="stable")
     order = order[total[order] > -EXACT]
-    kept = order[np.unique(np.rint(total[order] / EXACT), return_index=True)[1]]
+    keys = np.rint(total / EXACT) * (count + 1) + np.count_nonzero(rows, axis=1)
+    kept = order[np.unique(keys[order], return_index=True)[1]]
     return total[kept], ints(rows[kept])

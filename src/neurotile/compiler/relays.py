@@ -168,6 +168,7 @@ class _Family:
         for side in (lightest[rising[lightest]], lightest[~rising[lightest]]):
             weight[side] = np.cumsum(weight[side])
         self.heaviest = np.argsort(-weight, kind="stable")
+        self.direct = len(self.heaviest)  # how many of those stay direct, once planned
 
     def plan(self, safe_limit: float) -> list[_Relay]:
         """The family's relays, window by window."""
@@ -186,6 +187,7 @@ class _Family:
             relays = self._relays(range(len(self.members)), direct, safe)
             excess = direct + self._returns(relays) - self.room
             if excess <= 0 or direct == 0:
+                self.direct = direct
                 return relays
             direct = max(direct - excess, 0)
 
@@ -256,11 +258,11 @@ class _Family:
 
     def wire(self, relays: list[_Relay], first: int, moved: NDArray[np.bool_]) -> list[Synapses]:
         """The synapses to and from `relays`, numbered from `first`. Marks those they replace."""
-        if not relays:
-            return []
         relayed = np.zeros(len(self.lines), np.bool_)
-        relayed[np.concatenate([relay.window for relay in relays])] = True
+        relayed[self.heaviest[self.direct :]] = True
         moved[self.rows[relayed & (self.rows >= 0)]] = True
+        if not relays:  # only spare synapses of gain 0 had to go
+            return []
         # In a large family everyone listens to the same lines, if only with gains of 0. Members
         # and relays are then packed in the same order, and meet along the same rows.
         padded = len(self.members) > self.machine.neuron.neurons
