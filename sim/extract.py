@@ -102,11 +102,11 @@ def _synapses(settings: Settings, silicon: Silicon) -> csr_array:
     return sparse.vstack(parts, format="csr")
 
 
-def _one_hot(columns: NDArray[np.integer], width: int, values: Array | float = 1.0) -> csr_array:
+def _one_hot(columns: NDArray[np.integer], width: int) -> csr_array:
     """A matrix with one entry in each row."""
     starts = np.arange(len(columns) + 1, dtype=np.int32)
-    entries = np.broadcast_to(values, len(columns)).astype(np.float64)
-    return csr_array((entries, columns.astype(np.int32), starts), shape=(len(columns), width))
+    entries = np.ones(len(columns)), columns.astype(np.int32), starts
+    return csr_array(entries, shape=(len(columns), width))
 
 
 def _through_wires(
@@ -132,28 +132,34 @@ def _through_wires(
     # An input may be as quick as a neuron.
     quickest = np.r_[np.full(netlist.first_neuron, machine.neuron.tau), taus]
     coupling = masked(coupling, coupling.data > _LOUD * quickest[coupling.indices])
-    longest = _longest_folded(netlist, listens, sources)
-    own = (delay > longest * machine.neuron.tau) | (np.diff(coupling.indptr) > 0)
-    width = netlist.signals + int(own.sum())
-    coupling.data /= delay[owners(coupling)]
+    longest = _longest_folded(netlist, listens, sources) * machine.neuron.tau
+    coupled = np.diff(coupling.indptr) > 0
+    own = np.flatnonzero((delay > longest) | coupled)
+    # Wires of one signal share a unit where their delays differ by less than can be folded.
+    bucket = np.where(coupled[own], -1 - own, delay[own] // longest[own])
+    _, first, unit = np.unique(sources[own] + 1j * bucket, return_index=True, return_inverse=True)
+    first, width = own[first], netlist.signals + len(first)
+    wire_taus = delay[first]
+    coupling.data /= (delay * gain)[owners(coupling)]
     coupling.resize(len(heard), width)
+    carried = sources.copy()
+    carried[own], delay[own] = netlist.signals + unit, delay[own] - wire_taus[unit]
 
     # A filter is linear, so the loss on the way to it can be applied after it instead.
     after = np.ones(width)
-    feeding = np.flatnonzero((heard >= netlist.lines.size) & ~own)
+    feeding = np.flatnonzero(heard >= netlist.lines.size)
     after[netlist.first_filter + heard[feeding] - netlist.lines.size] = gain[feeding]
     gain[feeding] = 1
-    plain = _one_hot(sources, width, gain)
-    wires = _one_hot(np.where(own, netlist.signals + np.cumsum(own) - 1, sources), width)
-    wires.data[~own] = gain[~own]
-    gains = sparse.vstack([listens @ (wires + coupling), (plain - coupling)[own]], format="csr")
+    at_ends = sparse.diags_array(gain) @ (_one_hot(carried, width) + coupling)
+    wires = _one_hot(sources[first], width) - coupling[first]
+    gains = sparse.vstack([listens @ at_ends, wires], format="csr")
     gains.data *= after[gains.indices]
 
     # A delay matters as much as its signal moves, and the reference does not move at all.
     strength = abs(listens)
     strength.data *= np.where(sources >= FIRST_CHANNEL, 1 / quickest[sources], 0)[strength.indices]
-    mean_delay = strength @ np.where(own, 0, delay) / np.maximum(strength.sum(axis=1), 1e-300)
-    return _Units(gains, np.r_[taus + mean_delay, delay[own]])
+    mean_delay = strength @ delay / np.maximum(strength.sum(axis=1), 1e-300)
+    return _Units(gains, np.r_[taus + mean_delay, wire_taus])
 
 
 def _longest_folded(netlist: Netlist, listens: csr_array, sources: NDArray[np.int32]) -> Array:

@@ -270,7 +270,7 @@ class Simulator:
         )
         true = np.empty((len(out), len(visited)))
         self._engine.run(inputs, stops, rows, visited, true)
-        own, previous = true[:, place[: len(neurons)]], true[:, place[len(neurons) :]]
+        own, previous = (true.take(columns, axis=1) for columns in np.split(place, 2))
         out[:] = machine.adc.decode(self.converters.adc(own, previous, self._converting.dwell))
 
     def _trace(self, probes: Probes, t: Array, table: Array, steps_before: int) -> Trace:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.simple import two_lags
 
 import neurotile as nt
 from neurotile.machine.calibration import Calibration
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
+from support.simple import two_lags
 
 ONE = Path(__file__).parent / "samples" / "1"
 

@@ -38,5 +38,7 @@ def _bowed(converter: Converter, volts: Array, codes: float) -> Array:
     """Add a parabola that is 0 at both ends of the range, and `codes` high in the middle."""
     if not codes:
         return volts
-    share = np.clip(volts / converter.full_scale, 0, 1)
-    return np.asarray(volts + 4 * codes * converter.step * share * (1 - share))
+    top = converter.full_scale
+    return np.asarray(
+        volts + np.maximum(volts * (top - volts), 0) * (4 * codes * converter.step / top**2)
+    )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self, TypeVar
 
+from neurotile import _html
 from neurotile._checks import choices
 from neurotile._files import StrPath, atomic
 from neurotile._toml import check_format, read_toml
@@ -94,6 +95,13 @@ class Device:
             if self == getattr(Device, preset)():
                 return f"Device.{preset}()"
         return f"Device({', '.join(map(repr, self.effects))})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, ", ".join(f"{key} = {value:g}" for key, value in figures.items()))
+            for name, figures in self.to_dict().items()
+        ]
+        return _html.table("Device" if rows else "Device: ideal", ("effect", "figures"), rows)
 
     def to_dict(self) -> dict[str, dict[str, float]]:
         """The figures of each effect, by name."""

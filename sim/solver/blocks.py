@@ -59,10 +59,10 @@ def publish(program: Program, memory: Memory, row: int, value: Lanes) -> None:
     """Let other blocks hear a row."""
     store(value, memory.signals, row)
     if program.headroom > 0:
-        within = most(least(value, program.knee), -program.knee)
-        beyond = value - within
-        squeezed = within + beyond / (1 + size(beyond) * (1 / program.headroom))
-        store(squeezed, memory.signals, row + len(program.rows))
+        if some(size(value) > program.knee):
+            within = most(least(value, program.knee), -program.knee)
+            value = within + (value - within) / (1 + size(value - within) * (1 / program.headroom))
+        store(value, memory.signals, row + len(program.rows))
 
 
 @inline
