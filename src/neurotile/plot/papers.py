@@ -106,7 +106,9 @@ def _winner(**flaws: Any) -> Figure:
     own = three.simulate(i=(times, currents), duration=0.06, sample=1e-4)
     macro = winner_take_all(3, self_excitation=0, tau=three.tau)
     macro.link("y", macro.population("lines", 3), tau=three.tau)
-    cells = simulate(compile(macro), {"x": (times, scale * currents)}, 0.06, 1e-4)
+    # For so few neurons, the reference solver is done before the fast one has been compiled.
+    volts = {"x": (times, scale * currents)}
+    cells = simulate(compile(macro), volts, 0.06, 1e-4, solver="reference")
     for k, colour in enumerate(COLOURS[:3]):
         beside.plot(1e3 * own.t, np.maximum(own["y"][:, k], 0) / _NANO, color=colour, lw=2.5)
         beside.plot(1e3 * cells.t, cells["lines"][:, k] / scale / _NANO, "--", color=INK, lw=0.8)
