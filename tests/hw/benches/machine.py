@@ -7,7 +7,7 @@ import struct
 import cocotb
 from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
 
-from neurotile.hw import ConfigDriver, Monitor, SerialPort, start_board
+from neurotile.hw import ConfigDriver, ConfigOp, Monitor, SerialPort, start_board
 from neurotile.hw.pins import now
 from neurotile.machine.board import page_of
 from neurotile.machine.protocol import (
@@ -320,9 +320,15 @@ async def local_logic_and_the_host_take_turns(dut):
     host = await Host.start(dut)
     mine, theirs = list(CHIPS)[:2]
     content = {page: awkward(CHIPS[page].size) for page in (mine, theirs)}
-    asking = cocotb.start_soon(host.ask(Command.WRITE, theirs, content[theirs]))
-    while not asking.done():
-        await host.local.write(mine, content[mine])
-        await ClockCycles(dut.clk, 3)
+    wire = host.request(Command.WRITE, theirs, content[theirs])
+    asking = cocotb.start_soon(host.send(wire))
+    await host.local.order(ConfigOp.SELECT, page=mine)
+    for index, byte in enumerate(content[mine]):
+        await host.local.order(ConfigOp.WRITE, index=index, write_data=byte)
+        if index == 1:  # dawdle until the host's request has arrived and is waiting
+            await ClockCycles(dut.clk, 10 * BOARD.divisor * (len(wire) + 3))
+    await host.local.order(ConfigOp.COMMIT)
+    host.local.release()
+    assert await asking == (Status.OK, b"")
     await host.ask(Command.LATCH)
     assert host.live().items() >= content.items()
