@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile import _html
 from neurotile._checks import choices
 from neurotile._files import StrPath, atomic
 from neurotile.errors import ParameterError
@@ -67,6 +68,17 @@ class Trace:
         span = f"{self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else "no samples"
         work = f"; {self.steps:,} steps of the {self.solver} solver" if self.steps else ""
         return f"<Trace, {span}: {shapes}{work}>"
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for name, values in self._signals.items():
+            # A streamed trace may be larger than memory, so only its last sample is read.
+            last = np.ravel(values[-1:])
+            figures = [float(f(last)) for f in (np.min, np.mean, np.max) if last.size]
+            rows.append((name, last.size, len(self.clipped.get(name, ())), *figures))
+        span = f" from {self.t[0]:g} to {self.t[-1]:g} s" if len(self.t) else ""
+        heads = ("name", "size", "clipped", "final least", "final mean", "final most")
+        return _html.table(f"Trace: {len(self.t):,} samples{span}", heads, rows)
 
     def labels(self, name: str) -> list[str]:
         """The name of each column of `trace[name]`, such as `h[2]`."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from neurotile import _html
 from neurotile.compiler.design import Floats
 from neurotile.machine import Machine
 
@@ -52,19 +53,36 @@ class Report:
         return sum(self.lost.values())
 
     def __str__(self) -> str:
-        rows = [
-            repr(self.machine),
-            "",
-            f"{'resource':<18}{'used':>12}{'available':>13}{'share':>8}",
-        ]
+        uses = ["{:<18}{:>12}{:>13}{:>8}".format(*row) for row in self._uses()]
+        errors = ["{:<18}{:>12}{:>13}{:>13}".format(*row) for row in self._errors()]
+        return "\n".join([repr(self.machine), "", *uses, "", *errors, "", *self._notes()])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        uses, errors = self._uses(), self._errors()
+        return (
+            _html.table(repr(self.machine), uses[0], uses[1:])
+            + _html.table("", errors[0], errors[1:])
+            + "".join(map(_html.paragraph, self._notes()))
+        )
+
+    def _uses(self) -> list[tuple[str, ...]]:
+        rows: list[tuple[str, ...]] = [("resource", "used", "available", "share")]
         for name, (used, available) in self.resources.items():
             share = f"{used / available:.0%}" if available else "-"
-            rows.append(f"{name:<18}{used:>12,}{available:>13,}{share:>8}")
-        rows += ["", f"{'rounding error':<18}{'values':>12}{'worst':>13}{'rms':>13}"]
+            rows.append((name, f"{used:,}", f"{available:,}", share))
+        return rows
+
+    def _errors(self) -> list[tuple[str, ...]]:
+        rows: list[tuple[str, ...]] = [("rounding error", "values", "worst", "rms")]
         for name, (values, *errors) in self.rounding.items():
             worst, rms = (f"{round(error, 12):.3g}{_UNITS[name]}" for error in errors)
-            rows.append(f"{name:<18}{values:>12,}{worst:>13}{rms:>13}")
-        rows += ["", f"weights lost to zero: {self.lost_weights:,}"]
+            rows.append((name, f"{values:,}", worst, rms))
+        return rows
+
+    def _notes(self) -> list[str]:
+        rows = [f"weights lost to zero: {self.lost_weights:,}"]
         rows += [f"  {n:,} from {source} to {target}" for (source, target), n in self.lost.items()]
         span = f"sources from 0 to {self.machine.neuron.ceiling:g} V"
         if self.unsafe_relays:
@@ -74,6 +92,4 @@ class Report:
             )
         elif self.resources["relays"].used:
             rows.append(f"no relay can clip, for {span}")
-        return "\n".join(rows)
-
-    __repr__ = __str__
+        return rows

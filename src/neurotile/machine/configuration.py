@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from neurotile import _html
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.machine import ntc
@@ -59,6 +60,16 @@ class Configuration:
             f"<Configuration of {self.machine!r}: {8 * len(self.bits):,} bits, "
             f"inputs {symbols.inputs}, populations {sizes}>"
         )
+
+    def _repr_html_(self) -> str:
+        chip = self.machine.neuron.neurons
+        rows = [(name, "input", size, "") for name, size in self.symbols.inputs.items()]
+        rows += [
+            (name, "population", len(neurons), str(len({neuron // chip for neuron in neurons})))
+            for name, neurons in self.symbols.populations.items()
+        ]
+        caption = f"Configuration of {self.machine!r}: {8 * len(self.bits):,} bits"
+        return _html.table(caption, ("name", "kind", "size", "tiles"), rows)
 
 
 def require_configuration(value: object) -> Configuration:

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile import _html
 from neurotile._checks import choices, positive, whole
 from neurotile.errors import ParameterError
 from neurotile.machine.gains import GainCode
@@ -212,6 +213,23 @@ class Machine:
             if name in ("rows", "columns") or getattr(self, name) != getattr(plain, name)
         ]
         return f"Machine({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        neuron, switch, gains = self.neuron, self.switch, self.synapse.gains
+        switches = (self.rows + 1) * self.chip_columns
+        taus = f"{switch.tau_min:g} to {switch.tau_max:g} s in {switch.tau_bits} bits"
+        rows = [
+            ("tiles", self.tiles, f"{neuron.neurons} neurons that share {self.lines} lines"),
+            ("neurons", self.neurons, f"0 to {neuron.ceiling:g} V, with a lag of {neuron.tau:g} s"),
+            (
+                "synapses",
+                self.synapses,
+                f"a sign, and up to {gains.largest:g} in {gains.bits} bits",
+            ),
+            ("switch chips", switches, f"{switch.tracks} × {self.synapse.lines} tracks"),
+            ("filters", switches * switch.filters, taus),
+        ]
+        return _html.table(repr(self), ("part", "count", "each"), rows)
 
 
 _PARTS: dict[str, type] = {

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from neurotile import _html
 from neurotile._checks import choices, positive, whole
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
@@ -161,6 +162,23 @@ class Network:
             f"<Network: {_count(channels, 'input channel')}, {_count(neurons, 'neuron')} in "
             f"{_count(len(self._populations), 'population')}, {_count(weights, 'weight')}>"
         )
+
+    def _repr_html_(self) -> str:
+        def span(volts: NDArray[np.float64]) -> str:
+            return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (volts.min(), volts.max())))
+
+        parts = [(each.name, "input", each.size, "", "") for each in self._inputs.values()]
+        parts += [
+            (each.name, "population", each.size, span(each.threshold), span(each.floor))
+            for each in self._populations.values()
+        ]
+        links = [
+            (each.source.name, each.target.name, each.weights.nnz, each.tau or "direct")
+            for each in self._connections
+        ]
+        heads = ("name", "kind", "size", "threshold (V)", "floor (V)")
+        declared = _html.table(repr(self)[1:-1], heads, parts)
+        return declared + _html.table("", ("from", "to", "weights", "tau (s)"), links)
 
     def _new_name(self, name: object) -> str:
         # Identifiers are inert in CSV, HTML and plot labels, so no output has to escape them.
