@@ -2,12 +2,12 @@
 
 import io
 import zipfile
-import zlib
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from neurotile._archive import DAMAGE, read_arrays
 from neurotile._files import StrPath, atomic, read_bytes
 from neurotile.errors import FileError
 from neurotile.sim.engine import State
@@ -37,18 +37,20 @@ class Snapshot:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read what `save` wrote."""
+        data = read_bytes(path)
         try:
-            with np.load(io.BytesIO(read_bytes(path))) as file:
-                if (version := int(file["format"])) > FORMAT:
-                    raise FileError(
-                        f"{path}: snapshot format {version} is newer than this neurotile reads "
-                        f"(format {FORMAT}); upgrade neurotile"
-                    )
-                state = State(
-                    int(file["now"]), file["values"], file.get("history"), file.get("pace")
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                file = read_arrays(archive, len(data))  # `save` compresses nothing
+            if (version := int(file["format"])) > FORMAT:
+                raise FileError(
+                    f"{path}: snapshot format {version} is newer than this neurotile reads "
+                    f"(format {FORMAT}); upgrade neurotile"
                 )
-                return cls(state, str(file["circuit"]), str(file["solver"]))
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+            state = State(int(file["now"]), file["values"], file.get("history"), file.get("pace"))
+            if state.now < 0 or state.values.ndim != 1 or state.values.dtype.kind != "f":
+                raise ValueError
+            return cls(state, str(file["circuit"]), str(file["solver"]))
+        except DAMAGE:
             raise FileError(
                 f"{path}: damaged, or not a snapshot; write one with Snapshot.save"
             ) from None

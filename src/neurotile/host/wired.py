@@ -171,10 +171,13 @@ class WiredBackend:
                 raise HostError(f"{flag.meaning}; record fewer neurons, or less often")
         if (stored := status % (1 << STORED_BITS)) != readings:
             raise HostError(f"the board stored {stored} readings, not {readings}; reset it")
-        return b"".join(
+        data = b"".join(
             link.request(Command.FETCH, first | min(_FETCH, readings - first) << 16)
             for first in range(0, readings, _FETCH)
         )
+        if len(data) != 2 * readings:
+            raise HostError(f"the board sent {len(data)} bytes for {readings} readings; reset it")
+        return data
 
     def _status(self) -> int:
         return int.from_bytes(self.link.request(Command.STATUS), "little")

@@ -3,13 +3,13 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._archive import DAMAGE, read_arrays, read_member
 from neurotile._files import StrPath, atomic, read_bytes
 from neurotile.errors import FileError
 from neurotile.machine.description import Machine
@@ -17,6 +17,7 @@ from neurotile.machine.description import Machine
 VERSION = 1
 REMEDY = "restore it from a copy, or calibrate again"
 _HEADER = "calibration.json"
+_SMALL = 1 << 20  # bytes: ample for the header, and for those of all the arrays
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -40,20 +41,21 @@ def read(path: StrPath) -> tuple[Machine, Arrays]:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if _HEADER not in archive.namelist():
                 raise foreign
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(read_member(archive, _HEADER, _SMALL))
             if header["format"] != VERSION:
                 raise FileError(
                     f"{path}: format version {header['format']!r} is not the one that this "
                     f"neurotile reads (version {VERSION}); upgrade neurotile"
                 )
-            arrays = {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-            return Machine.from_dict(header["machine"]), arrays
-    except (
-        zipfile.BadZipFile, zlib.error, EOFError, OSError,
-        ValueError, KeyError, TypeError, RuntimeError,
-    ) as error:  # fmt: skip
+            machine = Machine.from_dict(header["machine"])
+            return machine, read_arrays(archive, _most_bytes(machine))
+    except DAMAGE as error:
         raise FileError(f"{path}: damaged ({error}); {REMEDY}") from None
+
+
+def _most_bytes(machine: Machine) -> int:
+    """More than the arrays of a machine can take, even at 8 bytes a value."""
+    switch = (machine.switch.tracks + 2) * (machine.synapse.lines + 5)
+    synapse = (2 << machine.synapse.gains.bits) + 5
+    values = (machine.rows + 1) * machine.chip_columns * switch + machine.synapses * synapse
+    return _SMALL + 8 * values

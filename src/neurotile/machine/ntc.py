@@ -4,18 +4,19 @@ import hashlib
 import json
 import struct
 import zlib
+from dataclasses import replace
 
 from neurotile._files import StrPath, atomic, read_bytes
 from neurotile.errors import FileError
 from neurotile.machine.description import Machine
 from neurotile.machine.registers import layout_of
-from neurotile.machine.settings import check_length
 from neurotile.machine.symbols import Symbols
 
 MAGIC = b"\x89NTC\r\n\x1a\n"  # as in PNG, a transfer in text mode alters it
 VERSION = 1
 _PREFIX = struct.Struct("<8sII")  # magic, version, bytes of header
 _DIGEST = hashlib.sha256().digest_size
+_SLICE = 4096  # bytes, which inflate to 4 MB at most
 
 
 def write(path: StrPath, machine: Machine, bits: bytes, symbols: Symbols) -> None:
@@ -58,10 +59,26 @@ def read(path: StrPath) -> tuple[Machine, bytes, Symbols]:
         header = json.loads(body[_PREFIX.size : _PREFIX.size + length])
         machine = Machine.from_dict(header["machine"])
         symbols = Symbols(header["inputs"], header["populations"], dict(header["pads"]))
+        bits = _inflate(body[_PREFIX.size + length :], machine)
         symbols.check(machine)
-        most = layout_of(machine).size + 1
-        bits = zlib.decompressobj().decompress(body[_PREFIX.size + length :], most)
-        check_length(machine, bits)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         raise FileError(f"{path}: malformed: {error}; {remedy}") from None
+    except MemoryError:
+        raise FileError(f"{path}: its machine does not fit in this computer's memory") from None
     return machine, bits, symbols
+
+
+def _inflate(packed: bytes, machine: Machine) -> bytes:
+    """The bitstream. Nothing of the machine's size is built until the bits prove to be there."""
+    tile = layout_of(replace(machine, rows=1, columns=1))
+    switch_row = tile.switch.size * machine.tile_width
+    size = machine.columns * (machine.rows * (tile.size - switch_row) + switch_row)
+    stream, found = zlib.decompressobj(), 0
+    for start in range(0, len(packed), _SLICE):
+        found += len(stream.decompress(packed[start : start + _SLICE]))
+        if found > size or stream.eof:
+            break
+    if found != size:
+        held = "more" if found > size else f"{found:,}"
+        raise ValueError(f"{machine!r} takes a bitstream of {size:,} bytes, but it holds {held}")
+    return zlib.decompress(packed)

@@ -129,7 +129,14 @@ class Identity:
                 "build its logic again with this neurotile"
             )
         values: Any = (*_IDENTITY.unpack_from(data)[1:], data[_IDENTITY.size :])
-        return cls(**dict(zip(cls.__dataclass_fields__, values, strict=True)))
+        identity = cls(**dict(zip(cls.__dataclass_fields__, values, strict=True)))
+        for name, least in (("rate", 1), ("program", 1), ("samples", 1), ("payload", 4)):
+            if (value := getattr(identity, name)) < least:
+                raise HostError(
+                    f"the board's greeting gives {value} for its {name}, where at least {least} "
+                    "is needed; build its logic again with this neurotile"
+                )
+        return identity
 
 
 _SPECIAL = re.compile(b"[%c%c%c]" % (BEGIN, END, ESCAPE))
