@@ -29,6 +29,7 @@ UNNAMED = "(relays)"
 """The key of `Trace.clipped` for neurons of no population, by their numbers on the machine."""
 
 _CHUNK_SECONDS = 0.2  # of work between chances to report progress or be interrupted
+_CACHED_VALUES = 1 << 14  # that the converters work on at a time
 _CHUNK_VALUES = 1 << 21  # of samples, inputs or noise held at a time
 
 
@@ -270,8 +271,13 @@ class Simulator:
         )
         true = np.empty((len(out), len(visited)))
         self._engine.run(inputs, stops, rows, visited, true)
-        own, previous = (true.take(columns, axis=1) for columns in np.split(place, 2))
-        out[:] = machine.adc.decode(self.converters.adc(own, previous, self._converting.dwell))
+        own, previous = np.split(place, 2)
+        piece = _CACHED_VALUES // (len(own) + 1) + 1
+        for first in range(0, len(out), piece):
+            part = true[first : first + piece]
+            volts, before = part.take(own, axis=1), part.take(previous, axis=1)
+            codes = self.converters.adc(volts, before, self._converting.dwell)
+            out[first : first + piece] = machine.adc.decode(codes)
 
     def _trace(self, probes: Probes, t: Array, table: Array, steps_before: int) -> Trace:
         clipping = self._engine.take_clipped() & (self._circuit.ceilings > 0)

@@ -39,6 +39,9 @@ def _bowed(converter: Converter, volts: Array, codes: float) -> Array:
     if not codes:
         return volts
     top = converter.full_scale
-    return np.asarray(
-        volts + np.maximum(volts * (top - volts), 0) * (4 * codes * converter.step / top**2)
-    )
+    bowed = np.asarray(top - volts)  # long traces come through here, so work in place
+    bowed *= volts
+    np.maximum(bowed, 0, out=bowed)
+    bowed *= 4 * codes * converter.step / top**2
+    bowed += volts
+    return bowed

@@ -51,8 +51,13 @@ class NoiseStream:
         kept = self._pages[layer]
         if page not in kept:
             rng = np.random.Generator(np.random.SFC64([_STREAM, layer, page, self._seed]))
-            values = rng.standard_normal((self._page, self._neurons), dtype=np.float32)
-            values *= self._spreads[layer]
+            shape = self._page, self._neurons
+            if layer == 0:
+                values = rng.standard_normal(shape, dtype=np.float32) * self._spreads[0]
+            else:  # even draws cost far less, and the sum of many layers is Gaussian anyway
+                draws = rng.bit_generator.random_raw(-(-math.prod(shape) // 4)).view("<i2")
+                scale = self._spreads[layer] * np.float32(math.sqrt(12) / (1 << 16))
+                values = (draws[: math.prod(shape)].reshape(shape) + np.float32(0.5)) * scale
             if layer + 1 < len(self._spreads):
                 half = self._page // 2
                 slower = self._knots(layer + 1, page * half, (page + 1) * half + 1)

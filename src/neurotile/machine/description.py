@@ -116,8 +116,9 @@ class Converter:
 
     def encode(self, volts: ArrayLike) -> NDArray[np.uint16]:
         """The nearest codes; voltages out of range get the end codes."""
-        codes = np.rint(np.asarray(volts, dtype=np.float64) / self.step)
-        return np.asarray(np.clip(codes, 0, (1 << self.bits) - 1), dtype=np.uint16)
+        codes = np.asarray(np.asarray(volts, dtype=np.float64) / self.step)
+        np.rint(codes, out=codes)
+        return np.clip(codes, 0, (1 << self.bits) - 1, out=codes).astype(np.uint16)
 
     def decode(self, codes: ArrayLike) -> NDArray[np.float64]:
         """The voltages of codes."""
