@@ -26,7 +26,9 @@ from neurotile.errors import FileError
 
 __all__ = ["Story", "read_labelled", "read_points", "read_stories"]
 
-_LIBSVM = re.compile(r"^[ \t]*[^\s#:]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d][^\s:;]*([ \t]|$)", re.M)
+_LIBSVM = re.compile(
+    r"^[ \t]*[-+\u2212]?[\d.,]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d][^\s:;]*([ \t]|$)", re.M
+)
 _MOST_FEATURES = 2**31 - 2
 
 

@@ -313,14 +313,16 @@ def _layer(
     """Do the jobs of one layer."""
     pairs = sum(sum(len(part.rows) for part in job.parts) ** 2 for job in jobs)
     local = client is None
-    threads = min(threads, len(jobs)) if local and pairs > _WORTH_THREADS else 1
-    work = partial(_do, kernel, tol, memory / threads)
+    threads = threads if local and pairs > _WORTH_THREADS else 1
+    # Near the root, the spare threads work within the jobs.
+    workers = max(min(threads, len(jobs)), 1)
+    work = partial(_do, kernel, tol, memory / workers, threads // workers)
     # The jobs fill the cores, so the matrix products must not start threads of their own.
     with threadpool_limits(1) if threads > 1 else nullcontext():
         return parallel_map(
             work,
             jobs,
-            workers=threads if local else None,
+            workers=workers if local else None,
             client=client,
             threads=True,
             label="a layer of the cascade",
@@ -328,8 +330,8 @@ def _layer(
         )
 
 
-def _do(kernel: Kernel, tol: float, memory: float, job: Job) -> Solution:
-    return job(Solver(kernel, tol, memory))
+def _do(kernel: Kernel, tol: float, memory: float, threads: int, job: Job) -> Solution:
+    return job(Solver(kernel, tol, memory, threads))
 
 
 def _collection(X: Any) -> Points:
@@ -341,7 +343,7 @@ def _collection(X: Any) -> Points:
     if hasattr(X, "shape"):
         return np.asarray(X)
     items = list(X)
-    if all(np.ndim(item) == 1 and len(item) == len(items[0]) for item in items):
-        if (table := np.asarray(items)).dtype.kind in "biuf":
-            return table
+    even = all(np.ndim(item) == 1 and len(item) == len(items[0]) for item in items)
+    if even and (table := np.asarray(items)).dtype.kind in "biuf":
+        return table
     return np.fromiter(items, object, len(items))

@@ -47,7 +47,7 @@ class Kernel:
 
     def _block(self, left: Points, right: Points, *norms: Floats) -> Floats:
         if isinstance(self.kind, np.ndarray):
-            return self.kind[np.ix_(left, right)]
+            return np.asarray(self.kind[np.ix_(left, right)])
         if callable(self.kind):
             return _checked(self.kind(left, right), (left.shape[0], right.shape[0]))
         dots = _dense(left @ right.T)

@@ -6,6 +6,8 @@ are set aside until the end (shrinking), and the kernel rows of free points are 
 """
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,7 @@ from neurotile.models.cascade.loops import absorb, optimise_pairs, subtract_rows
 
 _WORKING_SET = 512
 _SHRINK = 0.6  # points are set aside once no more than this part of them would stay
+_WORTH_A_THREAD = 300_000  # kernel values
 _STEPS = 10_000_000  # the least limit on pair updates, as in LIBSVM
 
 
@@ -65,8 +68,8 @@ class Dual:
 class Solver:
     """Counts its work: `evaluations` of the kernel, and `steps` on pairs."""
 
-    def __init__(self, kernel: Kernel, tol: float, memory: float) -> None:
-        self.kernel, self.tol = kernel, tol
+    def __init__(self, kernel: Kernel, tol: float, memory: float, threads: int = 1) -> None:
+        self.kernel, self.tol, self._threads = kernel, tol, threads
         self.evaluations = self.steps = 0
         self._size = max(min(_WORKING_SET, math.isqrt(int(memory / 16))), 8)
         self._cells = int(memory / 8) - self._size**2
@@ -74,8 +77,13 @@ class Solver:
 
     def expand(self, vectors: Points, weights: Floats, points: Points) -> Floats:
         """`weights @ K(vectors, points)`."""
-        self.evaluations += len(weights) * points.shape[0]
-        return self.kernel.expand(vectors, weights, points)
+        total = np.empty(points.shape[0])
+
+        def fill(share: slice) -> None:
+            total[share] = self.kernel.expand(vectors, weights, points[share])
+
+        self._share(fill, len(weights), len(total))
+        return total
 
     def solve(self, points: Points, dual: Dual) -> bool:
         """Optimise `dual` in place. False if the limit on steps came first."""
@@ -157,9 +165,25 @@ class Solver:
         subtract_rows(dual.gradient, cache.rows, cache.slots[moved[held]], change[held])
         missing, change = moved[~held], change[~held]
         slots = cache.admit(missing, dual.free())
-        self.evaluations += len(missing) * points.shape[0]
-        for rows, columns, tile in self.kernel.tiles(points[missing], points):
-            absorb(dual.gradient, tile, change[rows], columns.start, cache.rows, slots[rows])
+
+        def fill(share: slice) -> None:
+            for rows, columns, tile in self.kernel.tiles(points[missing], points[share]):
+                start = share.start + columns.start
+                absorb(dual.gradient, tile, change[rows], start, cache.rows, slots[rows])
+
+        self._share(fill, len(missing), points.shape[0])
+
+    def _share(self, fill: Callable[[slice], None], rows: int, columns: int) -> None:
+        """Split the columns of a block of the kernel matrix among the threads."""
+        self.evaluations += rows * columns
+        count = min(self._threads, rows * columns // _WORTH_A_THREAD)
+        if count <= 1 or self.kernel.linear:
+            fill(slice(0, columns))
+            return
+        # `parallel_map` takes longer to start than one of these blocks takes to compute.
+        edges = [columns * k // count for k in range(count + 1)]
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(fill, map(slice, edges, edges[1:])))
 
 
 class _Cache:

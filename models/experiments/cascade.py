@@ -16,7 +16,7 @@ from neurotile._files import StrPath
 from neurotile.errors import FileError, ParameterError
 from neurotile.models.cascade import CascadeSVC
 from neurotile.models.datasets import read_labelled
-from neurotile.models.experiments.outcome import Chart, Outcome, Table
+from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
 
 _PUBLISHED = (
     "Published: one pass on 100,000 rows is 5 to 10 times faster than one SVM on one processor, "
@@ -91,7 +91,7 @@ def load(
 def run(problem: Problem, model: CascadeSVC) -> Outcome:
     """Train `model` three ways. The single SVM is the same solver, on all the rows."""
     clone(model).set_params(n_partitions=1).fit(*warm_up())
-    rows = []
+    rows: list[list[Cell]] = []
     for name, change in (
         ("one SVM", {"n_partitions": 1}),
         ("cascade, one pass", {"max_passes": 1}),

@@ -1,10 +1,11 @@
 """The string kernels' experiment: rank test documents by category, scored by average precision."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import normalize
@@ -16,6 +17,8 @@ from neurotile.models._estimators import own_errors
 from neurotile.models.datasets import Story
 from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
 from neurotile.models.strings import FSAKernel, NGramKernel
+
+Truths = NDArray[np.bool_]  # [category, document]
 
 _NGRAMS = {"n-gram": "uniform", "n-gram 1/p": "inverse", "n-gram log": "log"}
 _AUTOMATA = {"FSA": "uniform", "FSA log": "log"}
@@ -39,17 +42,16 @@ def run(
             "learned; one must be in a test document, and in some but not all of the others"
         )
     texts = [[plain(story.text) for story in side] for side in (train, test)]
-    scores: dict[str, list[float]] = {}
+    truths = [np.array([[t in s.topics for s in side] for t in topics]) for side in (train, test)]
+    models = {k: NGramKernel(length, weighting=w, min_count=min_count) for k, w in _NGRAMS.items()}
+    kernels = models | {name: FSAKernel(min_count, weighting=w) for name, w in _AUTOMATA.items()}
     with reporting("Ranking") as report:
-        for name, seen, unseen in _features(texts[0], texts[1], length, min_count):
-            scores[name] = []
-            for topic in topics:
-                # These features are explicit and sparse, so no Gram matrix is needed.
-                model = LinearSVC(loss="hinge", tol=0.1, random_state=0)
-                model.fit(seen, [topic in story.topics for story in train])
-                truth = [topic in story.topics for story in test]
-                scores[name].append(average_precision_score(truth, model.decision_function(unseen)))
-            report(len(scores) / (1 + len(_NGRAMS) + len(_AUTOMATA)))
+        scores = {"words": _precisions(_words(*texts), *truths)}
+        for name, kernel in kernels.items():
+            scores[name] = _precisions(_features(kernel, *texts), *truths)
+            report(len(scores) / (2 * len(kernels) + 2))
+        tuned = _tune(texts[0], truths[0], min_count)
+        scores["FSA tuned"] = _precisions(_features(tuned, *texts), *truths)
     rows: list[list[Cell]] = [
         [topic, known[topic], asked[topic], *figures]
         for topic, *figures in zip(topics, *scores.values(), strict=True)
@@ -59,6 +61,8 @@ def run(
         f"Average precision, with {length}-grams and a least count of {min_count}",
         {"category": "", "train": ",.0f", "test": ",.0f"} | dict.fromkeys(scores, ".4f"),
         rows,
+        f"The tuned automaton's least count, {tuned.min_count:,}, was best on the last quarter of "
+        "the training documents. "
         "Published: the automaton (FSA) matched or beat the others, and ranked one category "
         "perfectly.",
     )
@@ -69,15 +73,35 @@ def run(
     return Outcome("String, Fisher and automaton kernels", [table], [chart])
 
 
-def _features(
-    train: list[str], test: list[str], length: int, min_count: int
-) -> Iterator[tuple[str, Any, Any]]:
+def _words(train: list[str], test: list[str]) -> list[Any]:
     with own_errors():
         counts = (words := CountVectorizer()).fit_transform(train)
     idf = np.log(len(train) / np.bincount(counts.indices))
-    seen, unseen = (normalize(c.multiply(idf).tocsr()) for c in (counts, words.transform(test)))
-    yield "words", seen, unseen
-    kernels = {k: NGramKernel(length, weighting=w, min_count=min_count) for k, w in _NGRAMS.items()}
-    automata = {name: FSAKernel(min_count, weighting=w) for name, w in _AUTOMATA.items()}
-    for name, kernel in [*kernels.items(), *automata.items()]:
-        yield name, kernel.fit_transform(train), kernel.transform(test)
+    return [normalize(each.multiply(idf).tocsr()) for each in (counts, words.transform(test))]
+
+
+def _features(kernel: Any, train: list[str], test: list[str]) -> list[Any]:
+    fresh = clone(kernel)  # so that its automaton is freed
+    return [fresh.fit_transform(train), fresh.transform(test)]
+
+
+def _precisions(features: list[Any], known: Truths, asked: Truths) -> list[float]:
+    """The features are explicit and sparse, so no Gram matrix is needed."""
+    model = LinearSVC(loss="hinge", tol=0.1, random_state=0)
+    return [
+        average_precision_score(truth, model.fit(features[0], y).decision_function(features[1]))
+        for y, truth in zip(known, asked, strict=True)
+    ]
+
+
+def _tune(texts: list[str], truths: Truths, min_count: int) -> FSAKernel:
+    """The automaton whose least count ranks best the last quarter of the training documents."""
+    cut = len(texts) * 3 // 4
+    known, asked = truths[:, :cut], truths[:, cut:]
+    usable = known.any(axis=1) & ~known.all(axis=1) & asked.any(axis=1)
+
+    def score(kernel: FSAKernel) -> float:
+        features = _features(kernel, texts[:cut], texts[cut:])
+        return sum(_precisions(features, known[usable], asked[usable]))
+
+    return max((FSAKernel(min_count * 5**k, weighting="uniform") for k in range(5)), key=score)

@@ -55,7 +55,7 @@ class Word(NamedTuple):
 
 def svm(kernel: str) -> Application:
     """A decision function as neurons, on breast cancer."""
-    X, y, X_test, y_test = _split(*load_breast_cancer(return_X_y=True), StandardScaler())
+    X, y, X_test, y_test = _split(load_breast_cancer(), StandardScaler())
     model = CascadeSVC(kernel=kernel).fit(X, y)
     circuit = SVMCircuit(model, X)
     return Application(
@@ -68,7 +68,7 @@ def svm(kernel: str) -> Application:
 
 def readout() -> Application:
     """A read-out trained on each chip's own features, on digits."""
-    X, y, X_test, y_test = _split(*load_digits(return_X_y=True))
+    X, y, X_test, y_test = _split(load_digits())
     circuit = ChipReadout(X, 10)
     exact = CascadeSVC(kernel="linear").fit(circuit.features(X), y)
 
@@ -98,7 +98,7 @@ def consensus(nodes: int = 32) -> Application:
 
 def mixture(chips: int = 32) -> Application:
     """Digits in six dimensions, clustered without labels. A component takes its commonest digit."""
-    X, y, X_test, y_test = _split(*load_digits(return_X_y=True), PCA(6, svd_solver="full"))
+    X, y, X_test, y_test = _split(load_digits(), PCA(6, svd_solver="full"))
 
     def learn(rows: Floats, nodes: Any) -> tuple[NewscastEM, Any]:
         model = NewscastEM(10, random_state=0).fit(rows, nodes=nodes)
@@ -128,7 +128,7 @@ def speech(words: list[Word]) -> Application:
 
     def score(strings: list[str]) -> float:
         texts = np.array(strings, object)
-        kernel = FSAKernel(max(frames // _FRAMES_A_COUNT, 2), output="gram")
+        kernel = FSAKernel(max(frames // _FRAMES_A_COUNT, 10), output="gram")
         model = make_pipeline(kernel, CascadeSVC(kernel="precomputed", C=10, n_partitions=2))
         return _percent(model.fit(texts[~test], labels[~test]).predict(texts[test]), labels[test])
 
@@ -186,7 +186,8 @@ def _hear(path: Path) -> Floats:
     return Transcriber.hear(Sound.load(path))
 
 
-def _split(X: Floats, y: Any, transformer: Any = None) -> tuple[Floats, Any, Floats, Any]:
+def _split(data: Any, transformer: Any = None) -> tuple[Floats, Any, Floats, Any]:
+    X, y = data.data, data.target
     test = np.arange(len(y)) % 3 == 2
     if transformer is not None:
         X = transformer.fit(X[~test]).transform(X)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.mixture import GaussianMixture
@@ -64,7 +65,7 @@ def run(points: Floats, components: int, sizes: Sequence[int], seed: int = 0) ->
 
 
 def _mixtures(points: Floats, components: int, seed: int) -> tuple[Table, Chart]:
-    common = {"tol": 1e-6, "max_iter": 500, "random_state": seed}
+    common: dict[str, Any] = {"tol": 1e-6, "max_iter": 500, "random_state": seed}
     models = {
         name: NewscastEM(components, **common).set_params(**options).fit(points)
         for name, options in (

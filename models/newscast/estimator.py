@@ -139,7 +139,7 @@ class NewscastEM(DensityMixin, BaseEstimator):
         self._fitted = True
         if not self.converged_:
             warnings.warn(
-                f"Newscast EM did not settle in {self.n_iter_} steps; raise max_iter, tol or cycles",
+                f"EM did not settle in {self.n_iter_} steps; raise max_iter, tol or cycles",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -197,7 +197,7 @@ class NewscastEM(DensityMixin, BaseEstimator):
                 )
             shards = Shards.remote(X, wanted, client)
             self.n_features_in_ = len(shards.origin)
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return shards, None
         with own_errors():
             X = validate_data(self, X, dtype=np.float64)
@@ -269,7 +269,10 @@ class NewscastEM(DensityMixin, BaseEstimator):
         history: list[float] = []
         last, settled = None, False
         while not settled and len(history) < self.max_iter:
+            before = gossip.cycles
             fresh, likelihoods = self._expect(shards, gossip, estimates, full)
+            if gossip.cycles > before:  # too few cycles would let the same errors grow again
+                cycles = min(cycles + 1, full)
             alive = gossip.alive
             history.append(float(likelihoods.sum() / counts[alive].sum()))
             if last is not None:

@@ -35,9 +35,8 @@ def to_moments(weights: Floats, means: Floats, covariances: Floats, ridge: float
     """The inverse of `to_parameters`."""
     rows, columns = np.tril_indices(means.shape[1])
     squares = covariances + means[:, :, None] * means[:, None, :] - ridge * np.eye(means.shape[1])
-    return weights[:, None] * np.hstack(
-        [np.ones((len(means), 1)), means, squares[:, rows, columns]]
-    )
+    moments = np.hstack([np.ones((len(means), 1)), means, squares[:, rows, columns]])
+    return np.asarray(weights[:, None] * moments)
 
 
 @inline

@@ -32,10 +32,10 @@ class Shard:
     points: Floats
     starts: Indices
 
-    def clusters(self, count: int, seed: int) -> tuple[Floats, Floats]:
+    def clusters(self, count: int, seed: int) -> tuple[Floats, Indices]:
         """The centres of at most `count` clusters, and their sizes."""
         fit = k_means(self.points, min(count, len(self.points)), seed)
-        return fit.cluster_centers_, np.bincount(fit.labels_, minlength=fit.n_clusters) * 1.0
+        return fit.cluster_centers_, np.bincount(fit.labels_, minlength=fit.n_clusters)
 
     def sums(self, shares: Floats) -> Floats:
         """Each node's moments, given every point's responsibilities."""

@@ -128,15 +128,15 @@ def round_gains(weights: Floats, volts: Floats, *, paired: bool = False) -> Floa
     return gains
 
 
-def bias_gains(bias: ArrayLike) -> Floats:
-    """Gains `(neuron, 3)` on the constant inputs that add up to each bias."""
+def bias_gains(bias: ArrayLike, first: int = 0) -> Floats:
+    """Gains `(neuron, input)` that add up to each bias, on the constant inputs from `first`."""
     rest, columns = np.array(bias, np.float64), []
     if np.abs(rest).max() > (reach := _GAINS.largest * BIAS_VOLTS.sum()):
         raise ParameterError(
             f"this model needs a bias of {np.abs(rest).max():.0f} V, and the machine reaches "
             f"{reach:.0f} V; standardise the data and drop outliers, or fit a smoother model"
         )
-    for volts in BIAS_VOLTS:
+    for volts in BIAS_VOLTS[first:]:
         columns.append(_GAINS.decode(_GAINS.encode(rest / volts)))
         rest -= columns[-1] * volts
     return np.column_stack(columns)

@@ -71,7 +71,7 @@ class MixtureCircuit:
         layers = Layers(samples, "side", np.vstack([weights, -weights]), np.append(bias, -bias))
         layers.add("distance", "side", np.tile(np.eye(count * size), 2))
         layers.curve("square", "distance", lambda u: u * u / CEILING, _KNOTS)
-        sums = -np.kron(np.eye(count), np.ones(size))
+        sums = -np.repeat(np.eye(count), size, axis=1)
         layers.add("score", "square", sums, np.maximum(TOP + per_nat * (peaks - peaks.max()), 0))
         layers.compete("score")
         self._encoder, self.configuration = layers.encoder, layers.compile()

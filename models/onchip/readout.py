@@ -59,7 +59,7 @@ class ChipReadout:
         if chip is not None:
             return self._measure(chip, X, "feature")
         rows = as_rows(X, self._weights.shape[1])
-        return np.clip(rows @ self._weights.T + self._bias, 0, CEILING)
+        return np.asarray(np.clip(rows @ self._weights.T + self._bias, 0, CEILING))
 
     def fit(self, chip: Driver, X: Any, y: Any, model: CascadeSVC | None = None) -> Self:
         """Train `model_`, a linear cascade, on measured features, and write it into `chip`."""
@@ -76,12 +76,16 @@ class ChipReadout:
         scale = _LARGEST_GAIN / np.maximum(np.abs(weights).max(axis=1), 1e-12)
         gains = round_gains(weights * scale[:, None], volts)
         wanted = MIDDLE + trained._margins(volts) * scale
-        bias = (wanted - volts @ gains.T).mean(axis=0)
-        self._write(chip, gains, bias)
-        # The read-out's own synapses are mismatched too. Their mean error comes off the bias.
+        offsets = bias_gains((wanted - volts @ gains.T).mean(axis=0))
+        self._write(chip, np.hstack([gains, offsets]))
+        # The read-out's own synapses are mismatched too, so their mean error near the boundary
+        # comes off the bias. A new code has a new error, which is left to the finer inputs.
         near = np.argsort(np.abs(wanted - MIDDLE), axis=0)[: max(len(wanted) // 10, 1)]
-        errors = self._measure(chip, X, "decision") - wanted.clip(0, CEILING)
-        self._write(chip, gains, bias - np.take_along_axis(errors, near, axis=0).mean(axis=0))
+        for first in range(1, len(BIAS_VOLTS)):
+            errors = self._measure(chip, X, "decision") - wanted.clip(0, CEILING)
+            error = np.take_along_axis(errors, near, axis=0).mean(axis=0)
+            offsets[:, first:] = bias_gains(offsets[:, first:] @ BIAS_VOLTS[first:] - error, first)
+            self._write(chip, np.hstack([gains, offsets]))
         self.model_, self._fitted = trained, True
         return self
 
@@ -100,13 +104,13 @@ class ChipReadout:
         inputs = self._encoder(as_rows(X, self._weights.shape[1]))
         return chip.measure(inputs, SETTLE, record=name)[name]
 
-    def _write(self, chip: Driver, gains: Floats, bias: Floats) -> None:
+    def _write(self, chip: Driver, gains: Floats) -> None:
         """Change the decision neurons' synapse codes, and no switch."""
         settings, symbols = chip.configuration.settings(), chip.configuration.symbols
         netlist = trace_nets(settings, symbols)
         features = netlist.first_neuron + np.array(symbols.populations["feature"])
         constants = FIRST_CHANNEL + symbols.inputs["x"] + np.arange(len(BIAS_VOLTS))
-        words = chip.machine.synapse.gains.encode(np.hstack([gains, bias_gains(bias)]))
+        words = chip.machine.synapse.gains.encode(gains)
         for neuron, row in zip(symbols.populations["decision"], words, strict=True):
             tile, place = divmod(neuron, chip.machine.neuron.neurons)
             carries = netlist.lines[tile] == np.append(features, constants)[:, None]

@@ -22,7 +22,7 @@ from neurotile.models.strings.corpus import (
     unit_scales,
 )
 
-_LANES = 16
+_LANES = 32
 _WORTH_THREADS = 1e8  # cells of the tables
 
 
@@ -120,12 +120,10 @@ def _against(texts: list[Symbols], packed: Symbols, length: int, decay: float) -
     places, lanes = packed.shape
     totals = np.zeros((len(texts), lanes))
     if length <= places:
-        table, running = np.empty((length, packed.size + lanes)), np.empty(packed.size + lanes)
+        table, running = np.empty((length, packed.size + lanes)), np.empty(lanes)
         for text, total in zip(texts, totals, strict=True):
-            table[0], table[1:] = 1, 0
-            _recur(
-                text, packed.ravel(), decay, table, running, sums := np.zeros(packed.size), lanes
-            )
+            table[0], table[1:], sums = 1, 0, np.zeros(packed.size)
+            _recur(text, packed.ravel(), decay, table, running, sums)
             total[:] = sums.reshape(places, lanes).sum(axis=0)
     return totals
 
@@ -138,23 +136,23 @@ def _recur(
     table: Floats,
     running: Floats,
     sums: Floats,
-    lanes: int,
 ) -> None:
     """Add to `sums` the weight of the common subsequences that end at each packed place.
 
     `table[r]` weighs those of length `r` so far, decayed up to each place, and lags by one place.
     """
-    size = len(packed)
-    running[:lanes] = 0.0
-    ahead = running[lanes:]
+    size, lanes = len(packed), len(running)
     for symbol in text:
         last = table[len(table) - 1]
         for k in range(size):
-            sums[k] += last[k] * (packed[k] == symbol)
+            weight = last[k]
+            sums[k] += weight if packed[k] == symbol else 0.0
         for level in range(len(table) - 1, 0, -1):
-            shorter, row = table[level - 1], table[level, lanes:]
+            running[:] = 0.0
             for start in range(0, size, lanes):
-                for k in range(np.uint64(start), np.uint64(start + lanes)):
-                    ahead[k] = decay * running[k] + shorter[k] * (packed[k] == symbol)
-            for k in range(size):
-                row[k] = decay * row[k] + ahead[k]
+                shorter, row = table[level - 1, start:], table[level, start + lanes :]
+                others = packed[start:]
+                for k in range(lanes):
+                    weight = shorter[k]
+                    along = decay * running[k] + (weight if others[k] == symbol else 0.0)
+                    running[k], row[k] = along, decay * row[k] + along

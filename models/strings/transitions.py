@@ -144,7 +144,8 @@ class _TransitionKernel(StringKernel):
         features.eliminate_zeros()
         if self.normalize:
             owners = np.repeat(np.arange(len(corpus)), np.diff(features.indptr))
-            features.data *= unit_scales(np.bincount(owners, features.data**2))[owners]
+            squares = np.bincount(owners, features.data**2).astype(np.float64)
+            features.data *= unit_scales(squares)[owners]
         return features, used
 
     def _project(self, features: Any, used: Indices) -> Any:

@@ -182,17 +182,20 @@ def test_data_far_from_the_origin_keep_their_digits():
 def test_one_pass_is_the_first_of_many_and_threads_change_nothing(monkeypatch):
     X, y, gamma = problem("digits")
     monkeypatch.setattr(estimator, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(solver, "_WORTH_A_THREAD", 1000)
     quick = CascadeSVC(gamma=gamma, max_passes=1, n_jobs=2).fit(X, y)
     exact = CascadeSVC(gamma=gamma, n_jobs=1).fit(X, y)
     assert quick.objective_[0] == pytest.approx(exact.history_[0][0].objective, rel=1e-12)
     assert not quick.converged_
+    single = CascadeSVC(gamma=gamma, n_partitions=1, n_jobs=3).fit(X, y)
+    assert objective(single, X, gamma=gamma) == pytest.approx(181.929689, rel=1e-6)
     assert abs(quick.score(X, y) - exact.score(X, y)) < 0.005
 
 
 def test_limits_are_reported(monkeypatch):
     X, y, _ = problem("cancer")
     with pytest.warns(NeurotileWarning, match="stopped after 2 passes"):
-        assert CascadeSVC(kernel="linear", max_passes=2).fit(X, y).gap_[0] > 1e-3
+        assert CascadeSVC(kernel="linear", max_passes=2, feedback="parts").fit(X, y).gap_ > 1e-3
     monkeypatch.setattr(solver, "_STEPS", 10)
     with pytest.warns(NeurotileWarning, match="scale the data"):
         CascadeSVC(kernel="linear", C=1e6, n_partitions=1).fit(

@@ -43,9 +43,9 @@ def test_the_worst_node_nears_central_em_exponentially(central, cycles, error):
     assert error / 10 < worst < error * 10
 
 
-@pytest.mark.parametrize(("cycles", "steps"), [(8, 100), (5, 100), (2, 250)])
-def test_the_guarded_partial_variant_ends_right_in_fewer_cycles(central, cycles, steps):
-    model = from_shares(steps, partial=True, cycles=cycles)
+@pytest.mark.parametrize("cycles", [8, 5, 2])
+def test_the_guarded_partial_variant_ends_right_in_fewer_cycles(central, cycles):
+    model = from_shares(100, partial=True, cycles=cycles)
     assert_same(model, central)
     assert model.n_cycles_ < from_shares(100).n_cycles_ / 4
 

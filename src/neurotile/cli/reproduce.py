@@ -1,12 +1,13 @@
 """`neurotile reproduce`: the experiments of the papers behind `neurotile.models`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
-from neurotile.cli._shared import load_device, seed_option
+from neurotile.cli._shared import F, load_device, seed_option
 from neurotile.errors import FileError, ParameterError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _out = click.option("--out", type=FILE, metavar="TABLE.csv", help="Save the tabl
 _plot = click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw the results.")
 
 
-def _count(name: str, default: int | None, purpose: str, least: int = 1) -> Any:
+def _count(name: str, default: int | None, purpose: str, least: int = 1) -> Callable[[F], F]:
     return click.option(
         name, type=click.IntRange(least), default=default, metavar="N", help=purpose
     )
@@ -112,7 +113,7 @@ def kernels(data: Path, out: Path | None, plot: Path | None, **options: int) -> 
 @click.option(
     "--device", default="typical", metavar="typical|FILE.toml", help="The chips beside the ideal."
 )
-@_count("--chips", 3, "Sets of those chips to try: 3.")
+@_count("--chips", 1, "Sets of those chips to try: 1.")
 @seed_option("the first set")
 @_out
 @_plot

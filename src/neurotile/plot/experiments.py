@@ -21,7 +21,7 @@ def experiment(outcome: Outcome, *, title: str | None = None) -> Figure:
 
 def _draw(axes: Axes, chart: Chart) -> None:
     named, entries = isinstance(chart.x[0], str), []
-    styles = zip(chart.series.items(), itertools.cycle(COLOURS), itertools.cycle("os^vDP"))
+    styles = zip(chart.series.items(), itertools.cycle(COLOURS), itertools.cycle("os^vDPX"))
     for number, ((name, values), colour, marker) in enumerate(styles):
         if named:  # side by side, so that equal scores do not hide each other
             x = np.arange(len(chart.x)) + 0.6 * ((number + 0.5) / len(chart.series) - 0.5)

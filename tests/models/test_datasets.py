@@ -1,0 +1,92 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+from neurotile.errors import FileError
+from neurotile.models.datasets import Story, read_labelled, read_points, read_stories
+
+STORY = {"split": "train", "topics": ["corn", "corn"], "title": "É", "body": "a\u2028b"}
+
+
+@pytest.fixture(params=["plain", "gzip", "windows"])
+def write(request, tmp_path):
+    def save(text):
+        data = text.encode()
+        if request.param == "windows":
+            data = text.replace("\n", "\r\n").encode("utf-16")
+        (path := tmp_path / "set").write_bytes(
+            gzip.compress(data) if request.param == "gzip" else data
+        )
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_text_as_scikit_learn_writes_it(write, tmp_path, zero_based):
+    X, y = sparse.random_array((30, 6), density=0.3, rng=0).toarray(), np.arange(30) % 3 - 1
+    options = {"zero_based": zero_based, "comment": "made up", "query_id": np.arange(30)}
+    dump_svmlight_file(X, y, str(tmp_path / "dump"), **options)
+    rows, classes = read_labelled(write((tmp_path / "dump").read_text()))
+    np.testing.assert_allclose(rows.toarray(), X)
+    np.testing.assert_array_equal(classes, y)
+
+
+def test_heart_scale(data):
+    path = data("libsvm/heart_scale")
+    (X, y), (expected, classes) = read_labelled(path), load_svmlight_file(path)
+    np.testing.assert_array_equal(X.toarray(), expected.toarray())
+    np.testing.assert_array_equal(y, classes)
+
+
+def test_tables(write):
+    path = write("Trial 12:30 today\na;kind;b\n0,5;1;3\n1,5;2;4\n")
+    assert read_points(path).tolist() == [[0.5, 1, 3], [1.5, 2, 4]]
+    assert [part.tolist() for part in read_labelled(path)] == [[[0.5, 1], [1.5, 2]], [3, 4]]
+    assert [part.tolist() for part in read_labelled(path, "kind")] == [[[0.5, 3], [1.5, 4]], [1, 2]]
+    X, y = read_labelled(write("kind,a\ncat,1\ndog,2\n"))
+    assert (X.tolist(), y.tolist()) == ([[1], [2]], ["cat", "dog"])
+
+
+def test_stories_in_lines_or_in_an_array(write):
+    records = [STORY, {"split": "Test", "topics": None, "text": ""}]
+    expected = [Story("É a\u2028b", frozenset(["corn"]), True), Story("", frozenset(), False)]
+    lines = "\n\n".join(json.dumps(each, ensure_ascii=False) for each in records)
+    assert (
+        read_stories(write(lines)) == read_stories(write(json.dumps(records, indent=2))) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("reader", "text", "message"),
+    [
+        (read_labelled, "1 1:2\n1 1:nan\n", "line 2: '1:nan' is not index:value"),
+        (read_labelled, "1 1:2\n1 1:1e999\n", "line 2: .* too large"),
+        (read_labelled, "1 1:2 2:3 1:4\n", "line 1: feature 1 is there twice"),
+        (read_labelled, "1,2 1:2\n", "line 1: '1,2' is not a class"),
+        (read_labelled, "1,2\n3,4.5\n", "line 2: the class 4.5"),
+        (read_labelled, "1\n2\n", "one column"),
+        (lambda path: read_labelled(path, "clas"), "a,class\n1,2\n", "did you mean 'class'"),
+        (read_points, "1,2\n3,x\n4,5\n", "line 2, column 2"),
+        (read_stories, "", "no documents"),
+        (read_stories, json.dumps(STORY) + '\n{"split": }', "line 2, column 11"),
+        (read_stories, "\n" + json.dumps(STORY | {"split": "dev"}), "line 2: 'split' is 'dev'"),
+        (read_stories, '{"split": "test", "topics": []}', "'text' is missing"),
+        (read_stories, json.dumps(STORY | {"topics": [1]}), "'topics' is"),
+    ],
+)
+def test_refusals_name_the_file_and_the_place(tmp_path, reader, text, message):
+    (path := tmp_path / "set.gz").write_bytes(gzip.compress(text.encode()))
+    with pytest.raises(FileError, match=message) as caught:
+        reader(path)
+    assert str(caught.value).startswith(str(path))
+
+
+def test_a_cut_gzip_file(tmp_path):
+    (path := tmp_path / "set.gz").write_bytes(gzip.compress(b"1,2\n" * 99)[:-9])
+    with pytest.raises(FileError, match="damaged"):
+        read_points(path)
