@@ -15,6 +15,7 @@ __all__ = ["main"]
 _COMMANDS = [
     "compile",
     "run",
+    "view",
     "cosim",
     "hdl",
     "build",
@@ -29,6 +30,7 @@ _COMMANDS = [
     "chip",
     "reproduce",
     "demo",
+    "doctor",
 ]
 
 

@@ -68,10 +68,10 @@ def compile(
         raise ParameterError(f"relays cannot be {relays!r}; {choices(relays, _SAFE_RELAYS)}")
     _check_network(network)
     machine = _machine(machine, calibration)
-    if constraints := constraints_for(machine, constraints):
-        machine = constraints.machine
+    if pinned := constraints_for(machine, constraints):
+        machine = pinned.machine
     lowered = lower(network, machine or _DEFAULT_CHIPS, combine, trim=calibration is not None)
-    fit = _fit(lowered, machine, seed, relays, calibration, constraints)
+    fit = _fit(lowered, machine, seed, relays, calibration, pinned)
 
     machine, design = fit.machine, fit.packing.design
     settings, symbols = assemble(fit), symbols_of(fit, lowered)
