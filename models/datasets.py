@@ -7,6 +7,7 @@ import os
 import re
 import reprlib
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -195,4 +196,5 @@ def _story(place: str, record: Any) -> Story:
         if not isinstance(record.get(key, 0), str | None):
             raise refuse(key, "the document as a string")
     text = " ".join(record[key] for key in keys if record[key])
-    return Story(text, frozenset(filter(None, map(str.strip, topics))), split == "train")
+    names = (unicodedata.normalize("NFKC", topic).strip().lower() for topic in topics)
+    return Story(unicodedata.normalize("NFKC", text), frozenset(names) - {""}, split == "train")

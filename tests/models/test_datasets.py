@@ -9,7 +9,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from neurotile.errors import FileError
 from neurotile.models.datasets import Story, read_labelled, read_points, read_stories
 
-STORY = {"split": "train", "topics": ["corn", "corn"], "title": "É", "body": "a\u2028b"}
+STORY = {"split": "train", "topics": ["corn", "Corn "], "title": "E\u0301", "body": "a\u2028b"}
 
 
 @pytest.fixture(params=["plain", "gzip", "windows"])
