@@ -16,16 +16,19 @@ from neurotile.errors import ParameterError, ToolError
 __all__ = ["SIMULATORS", "environment", "ngspice"]
 
 
-class _Tool(NamedTuple):
+class Tool(NamedTuple):
+    """An outside program."""
+
     program: str  # also the name of its package, on conda-forge and in Debian
     flag: str  # that makes it print its version
     oldest: str  # that works; for HDL, with cocotb 2
 
 
 SIMULATORS = {
-    "icarus": _Tool("iverilog", "-V", "11.0"),
-    "verilator": _Tool("verilator", "--version", "5.036"),
+    "icarus": Tool("iverilog", "-V", "11.0"),
+    "verilator": Tool("verilator", "--version", "5.036"),
 }
+NGSPICE = Tool("ngspice", "--version", "39")
 
 
 def environment(simulator: str) -> dict[str, str]:
@@ -42,7 +45,7 @@ def environment(simulator: str) -> dict[str, str]:
 def ngspice() -> str:
     """The ngspice program."""
     path = os.environ.get("PATH", os.defpath)
-    folder = _installed(_Tool("ngspice", "--version", "39"), path, cache_folder())
+    folder = _installed(NGSPICE, path, cache_folder())
     return str(folder / "ngspice") if folder else "ngspice"
 
 
@@ -54,9 +57,9 @@ def cache_folder() -> Path:
 
 
 @cache
-def _installed(tool: _Tool, path: str, root: Path) -> Path | None:
+def _installed(tool: Tool, path: str, root: Path) -> Path | None:
     """The folder of our own copy of a tool, or None if the one on `path` will do."""
-    if _new_enough(tool, path):
+    if new_enough(tool, path):
         return None
     if os.name != "posix":
         raise ToolError("co-simulation needs Linux or macOS; on Windows, run it in WSL")
@@ -81,7 +84,8 @@ def _installed(tool: _Tool, path: str, root: Path) -> Path | None:
     return prefix / "bin"
 
 
-def _new_enough(tool: _Tool, path: str) -> bool:
+def new_enough(tool: Tool, path: str) -> bool:
+    """Whether a version of the tool that works is on `path`."""
     if not (program := shutil.which(tool.program, path=path)):
         return False
     try:
@@ -94,7 +98,7 @@ def _new_enough(tool: _Tool, path: str) -> bool:
     )
 
 
-def _install(tool: _Tool, prefix: Path) -> None:
+def _install(tool: Tool, prefix: Path) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     import rattler

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from neurotile._checks import positive
 from neurotile._progress import Progress, Report, reporting
-from neurotile.errors import ParameterError, SimulationError
+from neurotile.errors import SimulationError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.circuit import Array, Circuit, rectify
 from neurotile.sim.clock import to_ticks
@@ -16,7 +16,7 @@ from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.engine import State, hold
 from neurotile.sim.extract import extract
 from neurotile.sim.probes import Probes, Record, check_memory
-from neurotile.sim.stimulus import as_volts, match_inputs
+from neurotile.sim.stimulus import constant_rows
 from neurotile.sim.structure import Structure, analyse
 
 _AT_REST = 2e-5  # volts from each unit to its target
@@ -41,7 +41,7 @@ def settle(
     simulated, and raises `SimulationError` if it still moves after `timeout` seconds.
     """
     symbols = require_configuration(config).symbols
-    volts, single = _rows(symbols.inputs, inputs)
+    volts, single = constant_rows(symbols.inputs, inputs)
     probes = Probes(symbols.populations, record)
     check_memory(len(volts), len(probes.neurons))
     circuit = extract(config, Silicon(device, config.machine, seed))
@@ -58,24 +58,6 @@ def settle(
         else:
             _by_layers(circuit, structure, volts, probes, out, report)
     return probes.split(out[0] if single else out)
-
-
-def _rows(sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike] | None) -> tuple[Array, bool]:
-    """The voltages `[case, channel]`, and whether only one case was given, as plain vectors."""
-    given = {
-        name: as_volts(f"input {name!r}", value)
-        for name, value in match_inputs(sizes, inputs).items()
-    }
-    lengths = [len(volts) for volts in given.values() if volts.ndim == 2]
-    cases = lengths[0] if lengths else 1
-    for name, volts in given.items():
-        if volts.shape not in ((), (sizes[name],), (cases, sizes[name])):
-            raise ParameterError(
-                f"input {name!r} has shape {volts.shape}; give {sizes[name]} voltages, "
-                "or a row of as many for each case"
-            )
-    columns = (np.broadcast_to(volts, (cases, sizes[name])) for name, volts in given.items())
-    return np.hstack([np.empty((cases, 0)), *columns]), not lengths
 
 
 def _by_layers(

@@ -93,6 +93,26 @@ def match_inputs(sizes: Mapping[str, int], inputs: Mapping[str, Any] | None) -> 
     return {name: inputs[name] for name in sizes}
 
 
+def constant_rows(
+    sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike] | None
+) -> tuple[Array, bool]:
+    """The voltages `[case, channel]`, and whether only one case was given, as plain vectors."""
+    given = {
+        name: as_volts(f"input {name!r}", value)
+        for name, value in match_inputs(sizes, inputs).items()
+    }
+    lengths = [len(volts) for volts in given.values() if volts.ndim == 2]
+    cases = lengths[0] if lengths else 1
+    for name, volts in given.items():
+        if volts.shape not in ((), (sizes[name],), (cases, sizes[name])):
+            raise ParameterError(
+                f"input {name!r} has shape {volts.shape}; give {sizes[name]} voltages, "
+                "or a row of as many for each case"
+            )
+    columns = (np.broadcast_to(volts, (cases, sizes[name])) for name, volts in given.items())
+    return np.hstack([np.empty((cases, 0)), *columns]), not lengths
+
+
 def as_volts(what: str, values: object) -> Array:
     """`values` as an array of voltages. Refuse what is not one."""
     return np.asarray(_numbers(what, values, LARGEST), dtype=np.float64)

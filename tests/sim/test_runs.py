@@ -90,6 +90,11 @@ def test_a_foreign_or_damaged_snapshot_is_refused(plain, tmp_path):
     with pytest.raises(nt.NeurotileError, match="not a snapshot of this"):
         nt.Simulator(plain[0], device=nt.Device.typical(), seed=2).restore(snapshot)
     snapshot.save(path := tmp_path / "state.npz")
+    with np.load(path) as arrays:
+        np.savez(tmp_path / "cut.npz", **{**arrays, "values": arrays["values"][1:]})
+    simulator = nt.Simulator(plain[0], device=nt.Device.typical(), seed=1)
+    with pytest.raises(nt.NeurotileError, match="does not fit its circuit"):
+        simulator.restore(Snapshot.load(tmp_path / "cut.npz"))
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(nt.NeurotileError, match=r"state\.npz: damaged"):
         Snapshot.load(path)

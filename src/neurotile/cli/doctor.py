@@ -45,12 +45,12 @@ def command() -> None:
 
 
 def _simulators() -> Iterator[Row]:
-    from neurotile.hw.tools import SIMULATORS, _new_enough, _Tool, cache_folder
+    from neurotile.hw.tools import NGSPICE, SIMULATORS, cache_folder, new_enough
 
     path = os.environ.get("PATH", os.defpath)
-    for tool in (*SIMULATORS.values(), _Tool("ngspice", "--version", "39")):
+    for tool in (*SIMULATORS.values(), NGSPICE):
         program, prefix = shutil.which(tool.program), cache_folder() / tool.program
-        if program and _new_enough(tool, path):
+        if program and new_enough(tool, path):
             yield tool.program, _version(program, tool.flag), program
         elif (prefix / "complete").exists():
             program = str(prefix / "bin" / tool.program)

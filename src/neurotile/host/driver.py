@@ -16,7 +16,7 @@ from neurotile.machine import Configuration, Machine, Settings
 from neurotile.machine.configuration import require_configuration
 from neurotile.machine.netlist import trace_nets
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
-from neurotile.sim.stimulus import Inputs, Stimulus, as_volts, match_inputs
+from neurotile.sim.stimulus import Inputs, Stimulus, constant_rows
 from neurotile.sim.trace import Trace
 
 Array = NDArray[np.float64]
@@ -153,7 +153,7 @@ class Driver:
         """
         config, scan = self.configuration, self._scan(record)
         ticks = round(self._span("wait", wait) * self.backend.rate)
-        codes = encode(config, _rows(config.symbols.inputs, inputs))
+        codes = encode(config, constant_rows(config.symbols.inputs, inputs)[0])
         steps = np.arange(len(codes)) * ticks
         if not len(codes):
             return scan.by_name(np.empty((0, len(scan.neurons))))
@@ -251,17 +251,3 @@ class _Scan:
     def by_name(self, values: Array) -> dict[str, Array]:
         """Values `[..., neuron of the scan]` as the user's populations."""
         return self.probes.split(values.take(self._places, axis=-1))
-
-
-def _rows(sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike]) -> Array:
-    """Voltages `[row, channel]`. An input given as one row, or one number, is held for all."""
-    parts = {k: as_volts(f"input {k!r}", v) for k, v in match_inputs(sizes, inputs).items()}
-    count = next((len(part) for part in parts.values() if part.ndim == 2), 1)
-    for name, part in parts.items():
-        if part.shape not in ((), (sizes[name],), (count, sizes[name])):
-            raise ParameterError(
-                f"input {name!r} has shape {part.shape}; give rows of {sizes[name]} voltages, "
-                f"as many for each input"
-            )
-    full = (np.broadcast_to(part, (count, sizes[name])) for name, part in parts.items())
-    return np.hstack([np.empty((count, 0)), *full])

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from neurotile._checks import finite, positive, whole
 from neurotile.errors import ParameterError
 from neurotile.network import Macro
-from neurotile.network._arrays import _real
+from neurotile.network._arrays import real
 
 
 def ctln(
@@ -22,7 +22,7 @@ def ctln(
     `adjacency[i][j]` is 1 if `j` points to `i`. Then `j` inhibits `i` by `1 - epsilon`, and
     otherwise by `1 + delta`. Every node has the bias `theta`; None makes that an input.
     """
-    edges = _real("the adjacency matrix", adjacency)
+    edges = real("the adjacency matrix", adjacency)
     if edges.ndim != 2 or not edges.size or edges.shape[0] != edges.shape[1]:
         raise ParameterError(f"the adjacency matrix must be square, not of shape {edges.shape}")
     if not np.isin(edges, (0, 1)).all() or edges.diagonal().any():

@@ -12,7 +12,7 @@ from neurotile.errors import ParameterError
 
 def per_neuron(what: str, value: object, size: int, low: float = -np.inf) -> NDArray[np.float64]:
     """One finite value for each neuron, from one number or `size` of them."""
-    values = _real(what, value)
+    values = real(what, value)
     if isinstance(value, bool):
         raise ParameterError(f"{what} must be in volts, not {value!r}")
     if values.shape not in ((), (size,)):
@@ -31,9 +31,9 @@ def per_neuron(what: str, value: object, size: int, low: float = -np.inf) -> NDA
 def matrix(what: str, value: Any, shape: tuple[int, int]) -> sparse.csr_array:
     """A finite matrix in canonical form: indices sorted, no repeats and no stored zeros."""
     if sparse.issparse(value):
-        _real(what, np.zeros(0, value.dtype))
+        real(what, np.zeros(0, value.dtype))
     else:
-        value = _real(what, value)
+        value = real(what, value)
     if len(value.shape) < 2 and min(shape) == 1 and np.prod(value.shape) == max(shape):
         value = value.reshape(shape)  # a single row or column can be read only one way
     if value.shape != shape:
@@ -61,7 +61,7 @@ def _hint(found: tuple[int, ...], wanted: tuple[int, int]) -> str:
     return "; give a row for each target neuron, with a number for each source"
 
 
-def _real(what: str, value: object) -> NDArray[np.float64]:
+def real(what: str, value: object) -> NDArray[np.float64]:
     try:
         values = np.asarray(value)
     except ValueError:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from neurotile._checks import choices, finite, whole
 from neurotile.errors import ParameterError
-from neurotile.network._arrays import _real, per_neuron
+from neurotile.network._arrays import per_neuron, real
 from neurotile.network.language import MAX_SIZE
 
 __all__ = ["centre_surround", "convolution", "one_to_one", "random", "ring"]
@@ -38,7 +38,7 @@ def convolution(
     is `"zero"`, or `"wrap"`s round, or repeats its `"nearest"` cell. With `"valid"` there are
     targets only where the whole kernel fits.
     """
-    sizes, taps, stride = sheet(shape), _real("the kernel", kernel), whole("stride", stride, 1)
+    sizes, taps, stride = sheet(shape), real("the kernel", kernel), whole("stride", stride, 1)
     if edges not in _EDGES:
         raise ParameterError(f"edges cannot be {edges!r}; {choices(edges, _EDGES)}")
     if taps.ndim != len(sizes) or not taps.size or not np.isfinite(taps).all():
@@ -95,7 +95,7 @@ def ring(
     if callable(profile):
         weights = per_neuron("the profile", profile(size // 2 - np.arange(size)), size)
         return convolution(size, weights, edges="wrap")
-    weights = _real("the profile", profile)
+    weights = real("the profile", profile)
     if weights.ndim != 1 or len(weights) % 2 == 0:
         raise ParameterError(
             f"the profile has shape {weights.shape}; list an odd number of weights, "

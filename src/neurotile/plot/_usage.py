@@ -61,6 +61,18 @@ class Usage:
             + ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
         )
 
+    def track_load(self) -> NDArray[np.float64]:
+        """The share in use of each chip's tracks, in its fuller direction, by row and column."""
+        machine, fabric = self.machine, self.fabric
+        busy = np.zeros(fabric.wires, bool)
+        busy[np.concatenate([*self.links, self.filter_inputs, self.filter_outputs])] = True
+        load = np.empty((2 * machine.rows + 1, machine.chip_columns))
+        load[::2] = np.maximum(
+            busy[fabric.horizontal].mean(axis=2), busy[fabric.vertical].mean(axis=2)
+        )
+        load[1::2] = busy[fabric.through].mean(axis=2)
+        return load
+
     def key(self, wires: NDArray[np.intp] | None = None) -> list[tuple[str, Artist]]:
         """Legend entries for the groups of the neurons in use, and of some wires."""
         present = np.unique(self.neuron_groups[self.neurons])

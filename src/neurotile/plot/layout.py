@@ -1,7 +1,6 @@
 """The floor plan of a configured machine, drawn from its bits alone.
 
-Every chip takes a unit square, with x to the east and y to the south: switch row `r` starts at
-y = 2r, and tile row `r` at 2r + 1. A wire is drawn only between the points where something
+A wire is drawn only between the points where something
 touches it. A machine too large for that gets maps of its use instead.
 """
 
@@ -19,25 +18,16 @@ from numpy.typing import NDArray
 
 from neurotile.machine import Configuration
 from neurotile.machine.configuration import require_configuration
-from neurotile.machine.fabric import Fabric
 from neurotile.plot._figure import FAINT, INK, dress, legend, new_figure
+from neurotile.plot._geometry import CHIP_COLOURS, GAP, MARGIN, PAD, track_places, wire_places
 from neurotile.plot._usage import Usage
 
 Floats = NDArray[np.float64]
 Wires = NDArray[np.integer[Any]]
 Key = list[tuple[str, Artist]]
 
-_GAP = 0.05  # between a chip and the edge of its square
-_MARGIN = 0.1  # between the outermost track and that edge
-_PAD = 0.08  # how far pads lie outside the machine
 _SMALLEST = 0.36  # inches a chip: below this, tracks blur together
 _UNUSED = 0.96  # a grey
-_CHIPS = {
-    "switch chip": "#f0f1f4",
-    "synapse chip": "#e3edf7",
-    "neuron chip": "#fbf0d9",
-    "line module": "#f8f8f8",
-}
 _SIGNS = {"positive synapse": "#20242b", "negative synapse": "#e0262d"}
 
 
@@ -52,7 +42,7 @@ def floor_plan(config: Configuration, *, title: str | None = None) -> Figure:
     beside = 1.3 + 0.075 * max(16, *map(len, usage.names))
     figure = new_figure(max(inches * width, 4.5) + beside, max(inches * height, 3.5) + 1, title)
     axes = figure.subplots()
-    edge = 1.5 * _PAD
+    edge = 1.5 * PAD
     axes.set(xlim=(-edge, width + edge), ylim=(height + edge, -edge), aspect="equal")
     axes.set_xticks((np.arange(machine.columns) + 0.5) * machine.tile_width)
     axes.set_yticks(2 * np.arange(machine.rows) + 1.5)
@@ -63,7 +53,7 @@ def floor_plan(config: Configuration, *, title: str | None = None) -> Figure:
     axes.spines[:].set_visible(False)
 
     tracks = max(machine.synapse.lines, machine.switch.tracks, 16)
-    drawing = _Drawing(axes, usage, pitch=72 * inches * (1 - 2 * _MARGIN) / tracks)
+    drawing = _Drawing(axes, usage, pitch=72 * inches * (1 - 2 * MARGIN) / tracks)
     parts = drawing.neurons() + drawing.switches() + drawing.pads() + drawing.chips()
     legend(axes, [*drawing.wires(), ("", Patch(visible=False)), *parts])
     return figure
@@ -79,7 +69,7 @@ class _Drawing:
         self.axes, self.usage = axes, usage
         self.pitch = pitch  # points between tracks
         self.colours = usage.palette[usage.wire_groups]
-        self.upright, self.across, self.middle = _tracks(usage.fabric)
+        self.upright, self.across, self.middle = wire_places(usage.fabric)
         self.first = np.full(usage.fabric.wires, np.inf)
         self.last = -self.first
 
@@ -87,19 +77,21 @@ class _Drawing:
         machine = self.usage.machine
         side = ["synapse chip"] * machine.synapse_chips
         tile = [*side, "neuron chip", *side, *["line module"] * machine.line_modules]
-        square = _GAP + (1 - 2 * _GAP) * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+        square = GAP + (1 - 2 * GAP) * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
         places = list(np.ndindex(machine.chip_columns, 2 * machine.rows + 1))
         kinds = [tile[x % len(tile)] if y % 2 else "switch chip" for x, y in places]
-        shapes, faces = [square + place for place in places], [_CHIPS[kind] for kind in kinds]
+        shapes, faces = [square + place for place in places], [CHIP_COLOURS[kind] for kind in kinds]
         self.axes.add_collection(PolyCollection(shapes, fc=faces, ec=FAINT, lw=0.6, zorder=0))
-        return [(kind, Patch(fc=face, ec=FAINT)) for kind, face in _CHIPS.items() if kind in kinds]
+        return [
+            (kind, Patch(fc=face, ec=FAINT)) for kind, face in CHIP_COLOURS.items() if kind in kinds
+        ]
 
     def neurons(self) -> Key:
         """A neuron sits where its output track crosses the row that sums its synapses."""
         usage, machine = self.usage, self.usage.machine
         count, outputs, used = machine.neuron.neurons, usage.fabric.outputs, usage.neurons
         x = self.across[outputs]
-        y = self.middle[outputs] - 0.5 + np.tile(_spread(count), machine.tiles)
+        y = self.middle[outputs] - 0.5 + np.tile(track_places(count), machine.tiles)
         self._mark(outputs[~used], y[~used], "o", 1.4, "white", edge="#d5c7a3")
         self._mark(outputs[used], y[used], "o", 1.9, edge=INK)
 
@@ -131,7 +123,7 @@ class _Drawing:
 
     def pads(self) -> Key:
         pads = self.usage.fabric.first_pad + np.array(list(self.usage.symbols.pads), np.intp)
-        outside = np.where(self.middle[pads] < 0, -_PAD, self.middle[pads] - 0.5 + _PAD)
+        outside = np.where(self.middle[pads] < 0, -PAD, self.middle[pads] - 0.5 + PAD)
         self._mark(pads, outside, "s", 1.3, edge=INK)
         return [("pad", _symbol("s"))]
 
@@ -179,38 +171,9 @@ def _symbol(marker: str, size: float = 6, fill: str = "white", edge: str = INK) 
     return Line2D([], [], linestyle="", marker=marker, ms=size, mfc=fill, mec=edge)
 
 
-def _tracks(fabric: Fabric) -> tuple[NDArray[np.bool_], Floats, Floats]:
-    """For each wire: whether it runs north–south, where its track is, and its middle.
-
-    A pad counts as a wire in a square just outside the machine.
-    """
-    machine = fabric.machine
-    upright = np.zeros(fabric.wires, bool)
-    across, middle = np.zeros((2, fabric.wires))
-    columns = np.arange(machine.chip_columns)[:, None]
-    rows = 2 * np.arange(machine.rows + 1)[:, None]
-    x, y = columns + _spread(machine.synapse.lines), rows + _spread(machine.switch.tracks)
-    for wires, centre in (
-        (fabric.vertical, rows[:, None] + 0.5),
-        (fabric.through, rows[:-1, None] + 1.5),
-        (fabric.north_pads, -0.5),
-        (fabric.south_pads, 2 * machine.rows + 1.5),
-    ):
-        upright[wires], across[wires], middle[wires] = True, x, centre
-    across[fabric.horizontal], middle[fabric.horizontal] = y[:, None], columns + 0.5
-    across[fabric.west_pads], middle[fabric.west_pads] = y, -0.5
-    across[fabric.east_pads], middle[fabric.east_pads] = y, machine.chip_columns + 0.5
-    return upright, across, middle
-
-
-def _spread(count: int) -> Floats:
-    """Even places for `count` tracks across a unit square."""
-    return _MARGIN + (1 - 2 * _MARGIN) * (np.arange(count, dtype=np.float64) + 0.5) / count
-
-
 def _use_maps(usage: Usage, title: str | None) -> Figure:
     """Which populations fill each tile, and how full the tracks of each chip are."""
-    machine, fabric = usage.machine, usage.fabric
+    machine = usage.machine
     figure = new_figure(12, 1.4 + min(max(4.4 * machine.rows / machine.columns, 2), 9), title)
     figure.supxlabel(usage.summary(), size=9, color=INK)
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
@@ -223,12 +186,7 @@ def _use_maps(usage: Usage, title: str | None) -> Figure:
     left.locator_params(integer=True, min_n_ticks=1)
     dress(left, "neurons")
 
-    busy = np.zeros(fabric.wires, bool)
-    busy[np.concatenate([*usage.links, usage.filter_inputs, usage.filter_outputs])] = True
-    load = np.empty((2 * machine.rows + 1, machine.chip_columns))
-    load[::2] = np.maximum(busy[fabric.horizontal].mean(axis=2), busy[fabric.vertical].mean(axis=2))
-    load[1::2] = busy[fabric.through].mean(axis=2)
-    image = right.imshow(100 * load, "Blues", vmin=0, vmax=100, **frame)
+    image = right.imshow(100 * usage.track_load(), "Blues", vmin=0, vmax=100, **frame)
     dress(figure.colorbar(image, format="%g%%", aspect=30).ax, "")
     right.set(xlabel="tile column")
     dress(right, "tracks in use")

@@ -18,9 +18,9 @@ from neurotile._files import StrPath, atomic
 from neurotile.errors import ParameterError
 from neurotile.machine import Configuration, Settings
 from neurotile.machine.configuration import require_configuration
+from neurotile.plot._geometry import CHIP_COLOURS, GAP, MARGIN, PAD
 from neurotile.plot._usage import Usage
-from neurotile.plot.layout import _CHIPS, _GAP, _MARGIN, _PAD
-from neurotile.plot.viewer.runs import trace_runs, track_load
+from neurotile.plot.viewer.runs import trace_runs
 from neurotile.sim.trace import Trace
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def view(
     usage = Usage(require_configuration(config))
     machine, symbols = usage.machine, usage.symbols
     runs, synapses = trace_runs(usage)
-    load = track_load(usage)
+    load = usage.track_load()
     if failure:
         load = failure.congestion.repeat(2, axis=0)[:-1].astype(np.float64)
     data = {
@@ -86,7 +86,7 @@ def view(
         else usage.summary(),
         "failure": failure and str(failure),
         "machine": machine.to_dict(),
-        "style": {"gap": _GAP, "margin": _MARGIN, "pad": _PAD, "chips": _CHIPS},
+        "style": {"gap": GAP, "margin": MARGIN, "pad": PAD, "chips": CHIP_COLOURS},
         "groups": [*zip(usage.names, map(to_hex, usage.palette), strict=True)],
         # Lists of pairs, because JavaScript reorders the keys of an object.
         "inputs": list(symbols.inputs.items()),

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csgraph, csr_array
 
+from neurotile.plot._geometry import PAD, track_places, wire_places
 from neurotile.plot._usage import Usage
-from neurotile.plot.layout import _PAD, _spread, _tracks
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -42,17 +42,19 @@ class Synapses(NamedTuple):
 def trace_runs(usage: Usage) -> tuple[Runs, Synapses]:
     """The runs that something touches, and the synapses on them."""
     machine, fabric, settings = usage.machine, usage.fabric, usage.settings
-    upright, across, middle = _tracks(fabric)
+    upright, across, middle = wire_places(fabric)
     ones, others = usage.links
     turns = upright[ones] != upright[others]
     sites, inputs, outputs = fabric.filters(settings)
 
-    rows = np.tile(_spread(machine.neuron.neurons), machine.tiles) + middle[fabric.outputs] - 0.5
+    rows = (
+        np.tile(track_places(machine.neuron.neurons), machine.tiles) + middle[fabric.outputs] - 0.5
+    )
     tile, place, line = np.nonzero(usage.synapses.transpose(0, 2, 1))
     listener, lines = tile * machine.neuron.neurons + place, fabric.lines[tile, line]
     pads = fabric.first_pad + np.array(list(usage.symbols.pads), np.intp)
     drivers = np.append(fabric.outputs, pads)
-    driven_at = np.append(rows, np.where(middle[pads] < 0, -_PAD, middle[pads] - 0.5 + _PAD))
+    driven_at = np.append(rows, np.where(middle[pads] < 0, -PAD, middle[pads] - 0.5 + PAD))
     live = np.append(usage.neurons, np.ones(len(pads), np.bool_))
     cut = (middle[ones] + middle[others]) / 2
     border = (middle[inputs] + middle[outputs]) / 2
@@ -97,17 +99,6 @@ def trace_runs(usage: Usage) -> tuple[Runs, Synapses]:
         Runs(upright[wire], across[wire], first, last, entry, parent, driver, tau, groups),
         Synapses(listener, run_of[lines], gains),
     )
-
-
-def track_load(usage: Usage) -> Floats:
-    """The share in use of each chip's tracks, in its fuller direction: [chip row, chip column]."""
-    machine, fabric = usage.machine, usage.fabric
-    busy = np.zeros(fabric.wires, bool)
-    busy[np.concatenate([*usage.links, usage.filter_inputs, usage.filter_outputs])] = True
-    load = np.empty((2 * machine.rows + 1, machine.chip_columns))
-    load[::2] = np.maximum(busy[fabric.horizontal].mean(axis=2), busy[fabric.vertical].mean(axis=2))
-    load[1::2] = busy[fabric.through].mean(axis=2)
-    return load
 
 
 def _graph(tails: Ints, heads: Ints, count: int) -> csr_array:
