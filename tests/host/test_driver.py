@@ -129,7 +129,7 @@ def test_mistakes_are_refused_and_do_no_harm(chip, config):
             "machine=driver.machine",
         ),
         (lambda: chip.measure({"x": [[1, 5]]}, 1e-3), ParameterError, r"x\[1\] reaches 5 V"),
-        (lambda: chip.measure({"x": [[1, 2, 3]]}, 1e-3), ParameterError, "rows of 2"),
+        (lambda: chip.measure({"x": [[1, 2, 3]]}, 1e-3), ParameterError, "a row of as many"),
         (lambda: chip.measure({"x": [[1, np.nan]]}, 1e-3), ParameterError, "finite"),
         (lambda: chip.measure({"z": [[1, 2]]}, 1e-3), ParameterError, "no input 'z'"),
         (lambda: chip.record(1e-3, record="hh"), ParameterError, "did you mean 'h'"),

@@ -62,7 +62,7 @@ class Usage:
         )
 
     def track_load(self) -> NDArray[np.float64]:
-        """The share in use of each chip's tracks, in its fuller direction, by row and column."""
+        """The share of tracks in use, in the fuller direction, at [chip row, chip column]."""
         machine, fabric = self.machine, self.fabric
         busy = np.zeros(fabric.wires, bool)
         busy[np.concatenate([*self.links, self.filter_inputs, self.filter_outputs])] = True
