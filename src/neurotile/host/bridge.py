@@ -23,7 +23,6 @@ from neurotile.machine.registers import Chip, layout_of
 from neurotile.sim import Device
 
 
-
 class AnalogBridge:
     """The analog half of a `neurotile_machine`. Make it after the reset.
 
