@@ -13,6 +13,7 @@ import multiprocessing
 import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -69,10 +70,11 @@ def simulate(path):
             lambda n=threads: nt.Simulator(config, threads=n)
         )
         traces[threads] = opening(simulator)
-        runs = [
-            common.timed(lambda s=simulator: s.run(inputs, TIMED, record=probes))
-            for _ in range(ROUNDS)
-        ]
+        runs = []
+        for _ in range(ROUNDS):
+            rows = slice(round(simulator.time * 1e4), round((simulator.time + TIMED) * 1e4) + 1)
+            piece = {name: (times[rows], volts[rows]) for name, (times, volts) in inputs.items()}
+            runs.append(common.timed(partial(simulator.run, piece, TIMED, record=probes)))
         seconds, trace = min(runs, key=lambda run: run[0])
         result[threads], result[f"step {threads}"] = TIMED / seconds, seconds / trace.steps
         program, memory = simulator._engine._program, simulator._engine._memory

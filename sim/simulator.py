@@ -30,7 +30,7 @@ UNNAMED = "(relays)"
 
 _CHUNK_SECONDS = 0.2  # of work between chances to report progress or be interrupted
 _CACHED_VALUES = 1 << 14  # that the converters work on at a time
-_CHUNK_VALUES = 1 << 21  # of samples, inputs or noise held at a time
+_CHUNK_VALUES = 1 << 20  # of samples, inputs or noise held at a time
 
 
 class Simulator:
@@ -167,7 +167,7 @@ class Simulator:
             to_ticks(finite("duration (s)", duration, 0, LONGEST - self.time))
         )
         while (now := self._engine.now) < end:
-            hold(self._engine, held, min(end, now + round(self._longest_chunk() * 1e12)))
+            hold(self._engine, held, min(end, now + round(self._longest_chunk(0) * 1e12)))
 
     def reconfigure(self, config: Configuration) -> None:
         """Latch other bits now. Neurons keep their voltages, as do filters that stay in use."""
@@ -185,6 +185,10 @@ class Simulator:
         if (old.filters, old.units) == (new.filters, new.units):
             values[new.filters.stop :] = before[old.filters.stop :]
         self._engine.load(State(now, values))
+
+    def discharge(self) -> None:
+        """Bring every neuron and filter to 0 V. Time, and with it the noise, goes on."""
+        self._engine.load(State(self._engine.now, np.zeros(self._circuit.units)))
 
     def snapshot(self) -> Snapshot:
         """The present state, from which `restore` goes on exactly as this simulator would."""
@@ -216,9 +220,9 @@ class Simulator:
         digest = hashlib.sha256(text.encode() + config.bits).hexdigest()
         return digest, repr((self._solver, self._step, self._tolerance))
 
-    def _longest_chunk(self) -> float:
-        """Seconds for which the noise, and inputs on their finest grid, fit in one chunk."""
-        rate = self._circuit.channels * 1e5
+    def _longest_chunk(self, density: float) -> float:
+        """Seconds for which the noise, and inputs of `density` knots a second, fit in a chunk."""
+        rate = self._circuit.channels * density
         if self._noise:
             rate += self._circuit.neurons * 1e12 / self._noise.period
         return _CHUNK_VALUES / max(rate, 1.0)
@@ -233,7 +237,8 @@ class Simulator:
     ) -> Iterator[tuple[int, Array]]:
         """Run in pieces, and yield the number of the first sample of each, with its samples."""
         engine, width = self._engine, len(probes.neurons)
-        most = max(int(min(self._longest_chunk() / times.spacing, _CHUNK_VALUES / (width + 1))), 1)
+        longest = self._longest_chunk(stimulus.density)
+        most = max(int(min(longest / times.spacing, _CHUNK_VALUES / (width + 1))), 1)
         size = min(max(_CHUNK_VALUES // 64 // self._circuit.units, 1), most)
         done = sampled = 0
         engine.take_clipped()

@@ -41,7 +41,7 @@ class Table(NamedTuple):
         """The fewest knots that decide the voltages from `start` to `stop`."""
         first = max(int(np.searchsorted(self.knots, start, "right")) - 1, 0)
         last = int(np.searchsorted(self.knots, stop)) + 1
-        return Table(self.knots[first:last], np.asarray(self.volts[first:last], dtype=np.float64))
+        return Table(self.knots[first:last], self.volts[first:last])
 
 
 class Stimulus:
@@ -51,6 +51,14 @@ class Stimulus:
         self._sources: list[Table | _Function] = [
             _source(name, sizes[name], value) for name, value in match_inputs(sizes, inputs).items()
         ]
+
+    @property
+    def density(self) -> float:
+        """About how many knots its table has in a second. Sources may share their times."""
+        tables = [each.knots for each in self._sources if isinstance(each, Table)]
+        grids = {(len(knots) - 1, int(knots[-1] - knots[0])) for knots in tables}
+        sampled = sum(count / max(span, _GRID * count, 1) for count, span in grids)
+        return 1e12 * (sampled + (len(tables) < len(self._sources)) / _GRID)
 
     def at(self, times: ArrayLike) -> Array:
         """The voltages `[time, channel]` at `times` in seconds."""

@@ -1,6 +1,6 @@
 """Bifurcation diagrams: branches of equilibria, their Hopf points, and the cycles born there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Any
 
@@ -48,6 +48,8 @@ class Diagram:
     """Where a real eigenvalue crosses zero: equilibria meet there."""
     cycle_folds: list[float]
     """Where a branch of cycles turns back."""
+    units: dict[str, str]
+    """Of `name` and of each state."""
 
 
 def bifurcations(block: Block, name: str, low: float, high: float, **inputs: Any) -> Diagram:
@@ -88,6 +90,7 @@ def bifurcations(block: Block, name: str, low: float, high: float, **inputs: Any
         sorted(family.value(z[-1]) for z in hopf),
         sorted(family.value(z[-1]) for z in folds),
         sorted(map(family.value, turns)),
+        _units(block),
     )
 
 
@@ -184,3 +187,9 @@ def _turns(path: Array, peaks: Array) -> list[float]:
                 found.append(float(c - b * b / (4 * a)))
             way, furthest = np.sign(p - path[furthest]), k
     return found
+
+
+def _units(block: Block) -> dict[str, str]:
+    ports = block.ports()
+    parameters = {each.name: each.metadata.get("unit", "") for each in fields(block)}
+    return parameters | {name: port.unit for name, port in {**ports.inputs, **ports.states}.items()}

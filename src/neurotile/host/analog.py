@@ -7,7 +7,6 @@ from neurotile.errors import HostError
 from neurotile.host.backend import Codes
 from neurotile.machine import Configuration
 from neurotile.sim import Device, Simulator
-from neurotile.sim.engine import State
 
 Array = NDArray[np.float64]
 
@@ -36,8 +35,7 @@ class Analog:
 
     def discharge(self) -> None:
         """Bring every neuron and filter to 0 V."""
-        engine = self.simulator._engine
-        engine.load(State(engine.now, np.zeros_like(engine.values())))
+        self.simulator.discharge()
 
     def convert(self, volts: Array, settling: float) -> Codes:
         """The readings of voltages that follow each other on the line, `settling` s for each."""

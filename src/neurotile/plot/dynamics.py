@@ -35,7 +35,8 @@ def draw_diagram(axes: Axes, diagram: "Diagram", state: str, element: int = 0) -
                 column = side[state].reshape(len(branch.values), -1)[:, element]
                 draw_branch(axes, branch, column, colour)
     marks = ("Hopf", diagram.hopf), ("fold", diagram.folds), ("fold of cycles", diagram.cycle_folds)
-    plain = EngFormatter(places=2)
+    unit = diagram.units[diagram.name]
+    plain = EngFormatter(unit, places=2)
     for colour, (name, values) in zip(COLOURS[1:], marks, strict=False):
         for k, value in enumerate(values):
             label = None if k else f"{name}: {', '.join(map(plain, values))}"
@@ -44,9 +45,9 @@ def draw_diagram(axes: Axes, diagram: "Diagram", state: str, element: int = 0) -
         axes.legend(
             fontsize=8.5, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False
         )
-    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.xaxis.set_major_formatter(EngFormatter(unit))
     axes.set_xlabel(diagram.name, parse_math=False)
-    axes.set_ylabel(state, parse_math=False)
+    axes.set_ylabel(f"{state} ({diagram.units[state]})".removesuffix(" ()"), parse_math=False)
     dress(axes, "Bifurcations", "black: rest; blue: cycles; dashed: unstable")
 
 

@@ -114,11 +114,12 @@ def calibration(measured: "Calibration", *, title: str | None = None) -> Figure:
     for axes, (name, (values, unit)) in zip(panels, spreads.items(), strict=True):
         axes.hist(np.round(values.astype(float), 6), _bins(values), color=_PASS)
         axes.set_xlabel(unit)
-        dress(axes, name, f"σ {values.std():.3g}" if len(values) else "none")
+        dress(axes, name, f"σ {values.std():.3g} {unit.split()[0]}" if len(values) else "none")
     counts = _defects_by_chip(measured)
     image = plan.imshow(counts, "Oranges", aspect="auto", vmin=0, vmax=max(counts.max(), 1))
     figure.colorbar(image, ticks=MaxNLocator(integer=True)).ax.tick_params(labelsize=8)
-    plan.set(xticks=[], yticks=[])
+    plan.set(xlabel="chip column", ylabel="chip row, from the north")
+    plan.locator_params(integer=True, min_n_ticks=1)
     dress(plan, "Defects on each chip")
     return figure
 
