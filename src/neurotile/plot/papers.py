@@ -47,7 +47,7 @@ def _neuron(**flaws: Any) -> Figure:
     panels = figure.subplot_mosaic("AB;AC", width_ratios=[1.3, 1])
     diagram = bifurcations(model, "i_ext", 1 * _NANO, 40 * _NANO)
     draw_diagram(panels["A"], diagram, "v")
-    panels["A"].set(xlabel="injected current (A)", ylabel="V (V)")
+    panels["A"].set(xlabel="injected current", ylabel="V (V)")
     trace = model.simulate(i_ext=20 * _NANO, duration=0.08, sample=5e-5)
     for name, colour in zip("vw", COLOURS, strict=False):
         panels["B"].plot(1e3 * trace.t, trace[name], color=colour, label=name.upper())
