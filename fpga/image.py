@@ -176,7 +176,7 @@ def _check_fit(config: Configuration, emulator: Emulator, parts: Parts) -> None:
 def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Integers:
     """Give the whole machine a place if it fits, and else the tiles that are in use."""
     machine, size = config.machine, config.machine.neuron.neurons
-    used = config.settings().weights.any(axis=(1, 2))
+    used = np.asarray(config.settings().weights.any(axis=(1, 2)))
     for neurons in config.symbols.populations.values():
         used[np.array(neurons, np.int64) // size] = True
     if like:
@@ -201,7 +201,7 @@ def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Int
 def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Integers, Array]:
     """For `[tile, line]`: the signal before any filter, and that filter's time constant or 0."""
     first, sites = netlist.first_filter, netlist.filter_sites
-    signals = np.append(np.arange(first), netlist.filter_sources)[netlist.lines]
+    signals = np.append(np.arange(first), netlist.filter_sources).astype(np.int64)[netlist.lines]
     taus = np.append(np.zeros(first), netlist.filter_taus * parts.filter_factors[sites])
     chained = signals >= first
     if len(heard := np.argwhere(chained & parts.gains.any(axis=2))):

@@ -52,7 +52,7 @@ class Model:
     @property
     def outputs(self) -> Integers:
         """The voltage of each neuron, by the emulator's numbers: see `Image.places`."""
-        return self._signals[self._neurons]
+        return self._signals.take(self._neurons)
 
     def stimulate(self, inputs: ArrayLike) -> None:
         """Set the first input channels."""

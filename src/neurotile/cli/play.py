@@ -20,12 +20,13 @@ def command(port: str, baud: int, timeout: float, **options: Any) -> None:
     """
     run = prepare_run(**options)
 
-    from neurotile.host import connect
+    from neurotile.host.serial_port import connect_serial
 
-    line: dict[str, Any] = {"port": port, "baud": baud, "timeout": timeout}
     with (
         working("Running on the board"),
-        connect(run.config, "serial", device=run.device, seed=run.seed, **line) as chip,
+        connect_serial(
+            run.config, port, baud=baud, timeout=timeout, device=run.device, seed=run.seed
+        ) as chip,
     ):
         chip.stimulate(run.inputs)
         trace = chip.record(run.duration, run.sample, record=run.record)

@@ -55,7 +55,7 @@ class EmulatorBackend(WiredBackend):
             warnings.warn(
                 f"the emulator leaves out the device's {', '.join(lost)}; simulate to see those",
                 NeurotileWarning,
-                stacklevel=4,
+                stacklevel=3,
             )
 
     def accept(self, identity: Identity) -> None:

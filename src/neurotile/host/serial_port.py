@@ -9,12 +9,17 @@ from neurotile._checks import positive
 from neurotile._files import StrPath
 from neurotile._lazy import optional
 from neurotile.errors import HostError, ParameterError
+from neurotile.host.driver import Driver
 from neurotile.host.emulated import EmulatorBackend
 from neurotile.host.link import Link
 from neurotile.host.wired import WiredBackend
-from neurotile.machine import Machine
+from neurotile.machine import Configuration, Machine
+from neurotile.machine.configuration import require_configuration
 from neurotile.machine.protocol import END, Command, Identity, Target
 from neurotile.sim import Device
+from neurotile.sim.device.silicon import Silicon
+
+__all__ = ["SerialTransport", "connect_serial"]
 
 _LONGEST = 1 << 18  # bytes; no frame is as long, even if all of it is stuffed
 
@@ -82,27 +87,43 @@ class SerialTransport:
             ) from None
 
 
-def open_serial(
-    machine: Machine, port: StrPath, baud: float, timeout: float, device: Device | None, seed: int
-) -> WiredBackend:
-    """The back end for whatever answers on `port`."""
+def connect_serial(
+    target: Configuration | Machine,
+    port: StrPath,
+    *,
+    baud: float = 3_000_000,
+    timeout: float = 1.0,
+    device: Device | None = None,
+    seed: int = 0,
+) -> Driver:
+    """A driver for the board on `port`, configured if `target` is a configuration.
+
+    `timeout` is in seconds, for each reply. `device` and `seed` name the chips whose flaws an
+    emulator takes on, as for `simulate`.
+    """
+    machine = target if isinstance(target, Machine) else require_configuration(target).machine
+    silicon = Silicon(device, machine, seed)  # which checks them
     transport = SerialTransport(port, baud, positive("timeout", timeout))
     try:
         link = Link(transport, timeout=timeout)
         try:
             identity = Identity.unpack(link.request(Command.HELLO))
         except HostError as error:
-            if os.fspath(port) in str(error):
+            if str(error).startswith(os.fspath(port)):
                 raise
             raise HostError(f"{os.fspath(port)}, at {baud:,.0f} baud: {error}") from None
         if identity.target == Target.EMULATOR:
-            return EmulatorBackend(machine, link, device, seed)
-        if device and device.effects:
+            driver = Driver(EmulatorBackend(machine, link, device, seed))
+        elif silicon.device.effects:
             raise ParameterError(
                 f"{os.fspath(port)} leads to analog chips, which have flaws of their own; "
                 "leave out the device"
             )
-        return WiredBackend(machine, link)
+        else:
+            driver = Driver(WiredBackend(machine, link))
+        if isinstance(target, Configuration):
+            driver.configure(target)
     except BaseException:
         transport.close()
         raise
+    return driver

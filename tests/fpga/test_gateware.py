@@ -1,0 +1,50 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from neurotile.fpga import Board, Emulator
+from neurotile.fpga.control import ControlLogic
+from neurotile.fpga.gateware import EmulatorCore
+from neurotile.fpga.verilog import convert
+from neurotile.hw import Simulation
+from neurotile.machine import Machine
+from neurotile.machine.board import ControlBoard
+
+
+@pytest.mark.parametrize(
+    ("emulator", "soft"),
+    [
+        (Emulator(lanes=4), False),
+        (Emulator(depth=2, lanes=8), True),
+        (Emulator(engines=3, depth=1), False),
+    ],
+    ids=["four lanes", "two tiles", "three engines"],
+)
+def test_the_core_equals_its_model(emulator, soft, tmp_path):
+    simulate(emulator, emulator.cycles + 20, soft, tmp_path, "bit_for_bit")
+
+
+@pytest.mark.parametrize(
+    ("name", "neurons", "step"), [("icebreaker", 64, 20e-6), ("ulx3s", 800, 10e-6)]
+)
+def test_each_board_keeps_real_time_by_counted_cycles(name, neurons, step, tmp_path):
+    board = Board.named(name)
+    assert (board.emulator.neurons, board.emulator.step) == (neurons, step)
+    simulate(board.emulator, round(board.clock * step), board.soft, tmp_path, "keeps_time")
+
+
+def simulate(emulator, period, soft, folder, only):
+    source = folder / "core.v"
+    source.write_text(convert(EmulatorCore(emulator, period=period, soft=soft), "core"))
+    variables = {"EMULATOR": json.dumps(asdict(emulator)), "PERIOD": str(period)}
+    bench = Path(__file__).with_name("core_bench.py")
+    Simulation([source], "core", bench, folder, variables=variables, only=only).finish()
+
+
+def test_the_control_logic_works_through_shift_registers(tmp_path):
+    logic = ControlLogic(Machine(1, 2), ControlBoard(clock=600_000, program=8, samples=8))
+    source = tmp_path / "control.v"
+    source.write_text(convert(logic, "control"))
+    Simulation([source], "control", Path(__file__).with_name("control_bench.py"), tmp_path).finish()
