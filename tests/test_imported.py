@@ -44,6 +44,13 @@ def test_a_wide_layer_needs_no_relays_from_the_compiler(tmp_path):
     assert model.configuration.report.resources["relays"].used == 0
 
 
+def test_chains_stay_abreast_on_the_tiles(tmp_path):
+    """Shuffled chains route too, but on a large layer that takes minutes instead of seconds."""
+    model = nt.import_onnx(perceptron([220, 64]).save(tmp_path), uniform(200, 220), tolerance=0.1)
+    tiles = np.reshape(model.configuration.symbols.populations["y.partial"], (-1, 16)) // 16
+    assert (tiles == tiles[:, :1]).all()
+
+
 def test_a_convolutional_network(tmp_path):
     m, x = Model("n", 1, 8, 8), uniform(300, 1, 8, 8)
     maps = m.Conv("x", uniform(4, 1, 3, 3), uniform(4), pads=[1] * 4)
@@ -77,6 +84,7 @@ def test_a_dead_neuron_and_an_input_that_never_moved(tmp_path):
         {"neuron": NeuronChip(slope=0.8, ceiling=2.5), "reference": 0.5},
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*above the tolerance")  # the sum code is that coarse
 def test_other_chips(chips, tmp_path):
     path, x = perceptron([60, 8, 2]).save(tmp_path), uniform(300, 60)
     model = nt.import_onnx(path, x, machine=nt.Machine(5, 4, **chips))

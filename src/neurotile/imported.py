@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -131,8 +132,13 @@ class ImportedModel:
     def _answer(
         self, x: ArrayLike, device: "Device | None", seed: int, progress: Progress
     ) -> Answer:
-        from neurotile.sim import settle
+        from neurotile.sim import Device, settle
+        from neurotile.sim.device import Wiring
 
+        if isinstance(device, Device) and (wiring := device.get(Wiring)):
+            # Capacitance cannot change a steady state, but crosstalk closes loops, which `settle`
+            # would have to simulate row by row.
+            device += replace(wiring, capacitance=0.0, coupling=0.0)
         wanted = self.inputs.to_volts(as_rows("x", x, self._graph.inputs))
         config = self.configuration
         volts = np.clip(wanted, 0, config.machine.dac.full_scale)
@@ -153,9 +159,10 @@ class ImportedModel:
                         clipped[rows] |= values.min(axis=1) <= 0
                 report(min((first + block) / len(volts), 1))
         if outside.any() or clipped.sum() > _RARE * len(volts):
+            flaws = ", unless the chips' flaws did it" if device and device.effects else ""
             warnings.warn(
                 f"signals clipped for {(outside | clipped).sum():,} of {len(volts):,} rows; "
-                "import the model with samples that cover such inputs",
+                f"import the model with samples that cover such inputs{flaws}",
                 NeurotileWarning,
                 stacklevel=3,
             )

@@ -8,7 +8,7 @@ import click
 
 from neurotile._lazy import optional
 from neurotile.cli._outputs import FILE, check_outputs, check_picture
-from neurotile.cli._shared import F, load_device, seed_option
+from neurotile.cli._shared import F, _options, load_device, seed_option
 from neurotile.errors import FileError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def application_options(picture: str) -> Callable[[F], F]:
     """`--device`, `--seed`, `--updates`, `--out` and `--plot`."""
-    options = [
+    return _options(
         click.option(
             "--device",
             default="typical",
@@ -32,14 +32,7 @@ def application_options(picture: str) -> Callable[[F], F]:
         click.option(
             "--plot", type=FILE, default=picture, metavar="PICTURE.png", help=f"Draw to {picture}."
         ),
-    ]
-
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    )
 
 
 def prepare(data: Path, device: str, out: Path | None, plot: Path) -> "Device":

@@ -95,7 +95,7 @@ class Differentiable:
             size += each.size
         self.size, self.places = size, np.concatenate(places)
         """The padded vector's length, and the place in it of each value of `gains_of`."""
-        self.filters = sorted(
+        self.filters: list[tuple[str, Any]] = sorted(
             {(each.source, each.tau) for into in self.into.values() for each in into if each.tau}
         )
 
@@ -158,7 +158,7 @@ class Differentiable:
             (held, before), (moving, given, readings) = state, now
             signals = {**before, **given}
 
-            def filtered(k: int) -> jax.Array:
+            def filtered(k: int) -> Any:
                 return held[k] + moving * shares[k] * signals[self.filters[k][0]]
 
             for name in self.order * (1 + self.looped):
@@ -225,7 +225,7 @@ _inward.defvjp(
 
 def _instead(slope: jax.Array, value: Any) -> jax.Array:
     """`value`, with the gradient of `slope`."""
-    return slope + jax.lax.stop_gradient(value - slope)
+    return jnp.add(slope, jax.lax.stop_gradient(value - slope))
 
 
 def _order(network: Network, *, sequences: bool) -> tuple[list[str], bool]:

@@ -144,7 +144,7 @@ class _Descent:
         state, compiled, losses = adam.init(gains), jax.jit(update), np.empty(updates)
         with reporting("training", progress) as report:
             for k, some in enumerate(islice(stream, updates)):
-                read = forward(np.asarray(gains)[model.places], some) if forward else {}
+                read = forward(np.asarray(gains, float)[model.places], some) if forward else {}
                 inputs = {
                     name: volts.reshape(len(some), some.times, -1)
                     for name, volts in some.inputs.items()
@@ -155,5 +155,5 @@ class _Descent:
                 data = inputs, some.targets, some.ends, flaws, read
                 gains, state, losses[k] = compiled(gains, state, sizes[k], *data)
                 report((k + 1) / updates)
-        learnt = np.asarray(gains)[model.places]
+        learnt = np.asarray(gains, float)[model.places]
         return Training(with_gains(model.network, model.machine, learnt), losses)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, legend, new_figure
@@ -33,13 +33,13 @@ def handwriting(
     for axes, (name, values), colour in zip(curves, losses.items(), COLOURS, strict=False):
         _losses(axes, name, values, colour)
     _confusion(table, labels, answers)
-    bottom.suptitle(
-        "the first mistakes: digit → answer", x=0.01, ha="left", size=10, weight="bold", c=INK
-    )
+    wrong = np.flatnonzero(labels != answers)
+    heading = "the first mistakes: digit → answer" if len(wrong) else "no mistakes"
+    bottom.suptitle(heading, x=0.01, ha="left", size=10, weight="bold", c=INK)
     cells = bottom.subplots(*_MISTAKES).ravel()
     for axes in cells:
         axes.set_axis_off()
-    for axes, row in zip(cells, np.flatnonzero(labels != answers), strict=False):
+    for axes, row in zip(cells, wrong, strict=False):
         axes.imshow(images[row], cmap="Greys")
         axes.set_title(f"{labels[row]} → {answers[row]}", size=8, c=INK, pad=1)
     return figure
@@ -85,9 +85,9 @@ def _losses(axes: Axes, name: str, losses: Array, colour: str) -> None:
     axes.semilogy(updates, losses, color=colour, alpha=0.2, linewidth=0.6)
     axes.semilogy(*np.transpose([part.mean(axis=0) for part in parts]), color=colour)
     low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if high < 200 * low else (1,)))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.yaxis.set_minor_locator(NullLocator())
     axes.set(xlabel="update", ylabel="loss")
     dress(axes, name)
 

@@ -102,7 +102,7 @@ def network(seed: int = 0) -> Network:
     add_layer(net, "sounds", 62, "edges", halves, rng, taus=(None, taus[8]))
     add_layer(net, "syllables", 63, "sounds", halves, rng, taus=(None, taus[11]))
     everything = np.arange(63)[None]
-    add_layer(net, "digit", 10, "syllables", everything, rng, taus=taus[-1:], gain=2, threshold=-1)
+    add_layer(net, "digit", 10, "syllables", everything, rng, taus=[taus[-1]], gain=2, threshold=-1)
     return net
 
 

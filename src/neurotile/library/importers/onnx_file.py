@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -183,7 +184,8 @@ class _Reader:
             ) from None
 
 
-class _HostStage(NamedTuple):
+@dataclass(frozen=True)
+class _HostStage:
     """The final softmax, sigmoid or label nodes. They run on one example at a time, as traced."""
 
     exits: dict[str, tuple[int, ...]]

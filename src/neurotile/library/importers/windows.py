@@ -84,7 +84,7 @@ def _patches(signal: Signal, window: Window) -> tuple[NDArray[np.intp], tuple[in
         raise Unsupported(f"its {window} has a size below 1; export the model again")
     places = _padded(signal, window.pads)
     places = places.reshape(places.shape[-rank - 1 :])
-    views = sliding_window_view(places, window.reach, axis=tuple(range(1, rank + 1)))  # type: ignore[call-overload]
+    views = sliding_window_view(places, window.reach, axis=tuple(range(1, rank + 1)))
     views = views[tuple(slice(None, None, n) for n in (1, *window.strides, *window.dilations))]
     check_size(views.shape, MAX_WEIGHTS)
     return views.reshape(len(places), -1, math.prod(window.kernel)), views.shape[1 : rank + 1]
