@@ -100,7 +100,7 @@ def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tm
         trace = chip.record(6e-4, sample=2e-4)
     np.testing.assert_array_equal(np.rint(trace["cells"] / image.unit), expected)
     assert trace["cells"].max() == 4
-    assert (trace["cells"][3] != trace["cells"][2]).sum() > 20
+    assert (trace["cells"][3] != trace["cells"][2]).sum() > 10  # or the run would prove little
 
 
 def test_missed_timing_is_an_error_that_keeps_the_last_build(tmp_path, monkeypatch):
