@@ -203,8 +203,8 @@ class Simulator:
                 "restore it in a Simulator made with the same ones"
             )
         state, units = snapshot._state, self._circuit.units
-        shapes = np.shape(state.values), np.shape(state.history), np.shape(state.pace)
-        fitting = ((units,), (), ()), ((units,), (self._circuit.channels + units, 4), (3,))
+        shapes = [part.shape for part in state[1:] if part is not None]
+        fitting = [(units,)], [(units,), (self._circuit.channels + units, 4), (3,)]
         if shapes not in fitting or (state.pace is not None and state.pace.min() < 1):
             raise ParameterError("that snapshot's state does not fit its circuit; take another")
         self._engine.load(state if snapshot._solver == solver else State(state.now, state.values))
