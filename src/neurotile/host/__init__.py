@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from neurotile.host.connection import connect
     from neurotile.host.driver import Driver
     from neurotile.host.link import Link, Transport
+    from neurotile.host.serial_port import connect_serial
     from neurotile.host.testbench import Bench, run_testbench
     from neurotile.host.wired import WiredBackend
 
@@ -23,6 +24,7 @@ __all__ = [
     "Transport",
     "WiredBackend",
     "connect",
+    "connect_serial",
     "run_testbench",
 ]
 
@@ -33,6 +35,7 @@ __getattr__, __dir__ = lazy_exports(
     connection=["connect"],
     driver=["Driver"],
     link=["Link", "Transport"],
+    serial_port=["connect_serial"],
     testbench=["Bench", "run_testbench"],
     wired=["WiredBackend"],
 )
