@@ -31,7 +31,7 @@ NETWORKS = {
     "columns800": (workloads.columns, 5),
     "columns(625)": (workloads.columns, 625),
 }
-CHECKED, TIMED, ROUNDS = 0.04, 0.2, 5
+CHECKED, TIMED, ROUNDS = 0.04, 0.4, 7
 
 
 def build(name, path):
@@ -64,25 +64,28 @@ def simulate(path):
         return np.hstack([trace[name] for name in trace]).astype(np.float32)
 
     result = {"neurons": sum(map(len, config.symbols.populations.values()))}
-    traces = {}
-    for threads in (1, 2):
-        result["set-up"], simulator = common.timed(
-            lambda n=threads: nt.Simulator(config, threads=n)
-        )
-        traces[threads] = opening(simulator)
-        runs = []
-        for _ in range(ROUNDS):
-            rows = slice(round(simulator.time * 1e4), round((simulator.time + TIMED) * 1e4) + 1)
-            piece = {name: (times[rows], volts[rows]) for name, (times, volts) in inputs.items()}
-            runs.append(common.timed(partial(simulator.run, piece, TIMED, record=probes)))
-        seconds, trace = min(runs, key=lambda run: run[0])
-        result[threads], result[f"step {threads}"] = TIMED / seconds, seconds / trace.steps
-        program, memory = simulator._engine._program, simulator._engine._memory
-        result["products"] = len(program.lines) * LANES
-        parts = program.weights, program.lines, program.offsets, memory.state
-        result["bytes"] = sum(part.nbytes for part in parts) + memory.signals.nbytes // 2
-        del simulator, program, memory, parts
+    result["set-up"], two = common.timed(lambda: nt.Simulator(config, threads=2))
+    traces = {2: opening(two)}
     result["MiB"] = peak_memory()
+    one = nt.Simulator(config, threads=1)
+    traces[1] = opening(one)
+
+    # Rounds are interleaved and the best counts, so that a busy moment harms neither alone.
+    runs = {1: [], 2: []}
+    for _ in range(ROUNDS):
+        rows = slice(round(one.time * 1e4), round((one.time + TIMED) * 1e4) + 1)
+        piece = {name: (times[rows], volts[rows]) for name, (times, volts) in inputs.items()}
+        for threads, simulator in ((1, one), (2, two)):
+            seconds, trace = common.timed(partial(simulator.run, piece, TIMED, record=probes))
+            runs[threads].append((seconds, seconds / trace.steps))
+    for threads, timings in runs.items():
+        seconds, result[f"step {threads}"] = min(timings)
+        result[threads] = TIMED / seconds
+
+    program, memory = one._engine._program, one._engine._memory
+    result["products"] = len(program.lines) * LANES
+    parts = program.weights, program.lines, program.offsets, memory.state
+    result["bytes"] = sum(part.nbytes for part in parts) + memory.signals.nbytes // 2
     coarse, fine = (opening(nt.Simulator(config, step=step)) for step in (10e-6, 5e-6))
     return result | {
         "identical": np.array_equal(traces[1], traces[2]),

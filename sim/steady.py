@@ -1,6 +1,7 @@
 """Steady states for many constant inputs at once."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from neurotile.errors import SimulationError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.circuit import Array, Circuit, rectify
 from neurotile.sim.clock import to_ticks
-from neurotile.sim.device import Device
+from neurotile.sim.device import Device, Wiring
 from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.engine import State, hold
 from neurotile.sim.extract import extract
@@ -44,6 +45,9 @@ def settle(
     volts, single = constant_rows(symbols.inputs, inputs)
     probes = Probes(symbols.populations, record)
     check_memory(len(volts), len(probes.neurons))
+    if isinstance(device, Device) and (wiring := device.get(Wiring)):
+        # Capacitance moves no steady state, but its crosstalk would close loops.
+        device += replace(wiring, capacitance=0.0, coupling=0.0)
     circuit = extract(config, Silicon(device, config.machine, seed))
     structure = analyse(circuit.gains[:, circuit.channels :])
     out = np.empty((len(volts), len(probes.neurons)))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import neurotile as nt
+from neurotile.compiler import Constraints
 from neurotile.machine.calibration import Calibration
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
@@ -56,3 +57,9 @@ def test_calibration():
     calibration = Calibration.load(ONE / "calibration.ntcal")
     assert calibration.offsets.tolist() == [0.125, 0, 0, -0.25]
     assert calibration.gains[0, 3, 1, [18, 50]].tolist() == [1, -1]
+
+
+def test_constraints():
+    config = nt.Configuration.load(ONE / "configuration.ntc")
+    pins = Constraints.load(ONE / "constraints.toml")
+    assert pins == Constraints(config.machine, {"h[1]": (0, 0)}, {"x[0]": ("west", 1, 5)})

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -132,13 +131,8 @@ class ImportedModel:
     def _answer(
         self, x: ArrayLike, device: "Device | None", seed: int, progress: Progress
     ) -> Answer:
-        from neurotile.sim import Device, settle
-        from neurotile.sim.device import Wiring
+        from neurotile.sim import settle
 
-        if isinstance(device, Device) and (wiring := device.get(Wiring)):
-            # Capacitance cannot change a steady state, but crosstalk closes loops, which `settle`
-            # would have to simulate row by row.
-            device += replace(wiring, capacitance=0.0, coupling=0.0)
         wanted = self.inputs.to_volts(as_rows("x", x, self._graph.inputs))
         config = self.configuration
         volts = np.clip(wanted, 0, config.machine.dac.full_scale)
