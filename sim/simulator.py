@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotile._checks import choices, finite, whole
 from neurotile._progress import Progress, reporting
-from neurotile.errors import ParameterError
+from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.circuit import Array, Circuit
 from neurotile.sim.clock import LONGEST, to_ticks
@@ -72,6 +73,7 @@ class Simulator:
         self._converting = self._silicon.device.get(Converters)
         self.converters = ConverterPair(machine, self._converting)
         """The DAC and the ADC of these chips."""
+        self._dac_clipped = False
         self._build(config)
         if initial:
             self._engine.load(State(0, self._initial_values(initial)))
@@ -273,6 +275,7 @@ class Simulator:
             self._engine.run(inputs, stops, rows, neurons, out)
             return
         machine = self._config.machine
+        self._check_range(inputs.volts)
         inputs = Table(inputs.knots, self.converters.dac(machine.dac.encode(inputs.volts)))
         # The multiplexer visits every neuron in turn, whichever are kept.
         visited, place = np.unique(
@@ -287,6 +290,21 @@ class Simulator:
             volts, before = part.take(own, axis=1), part.take(previous, axis=1)
             codes = self.converters.adc(volts, before, self._converting.dwell)
             out[first : first + piece] = machine.adc.decode(codes)
+
+    def _check_range(self, volts: Array) -> None:
+        """Say once if the DAC cannot make an input."""
+        dac = self._config.machine.dac
+        excess = np.abs(volts - dac.full_scale / 2) - dac.full_scale / 2
+        if not self._dac_clipped and excess.max(initial=0) > dac.step:
+            self._dac_clipped = True
+            knot, channel = np.unravel_index(excess.argmax(), excess.shape)
+            warnings.warn(
+                f"{self._config.symbols.channel_name(int(channel))} reaches "
+                f"{volts[knot, channel]:g} V, but the DAC stops at 0 and {dac.full_scale:g} V; "
+                "scale the input, or use device.without(Converters)",
+                NeurotileWarning,
+                stacklevel=2,
+            )
 
     def _trace(self, probes: Probes, t: Array, table: Array, steps_before: int) -> Trace:
         clipping = self._engine.take_clipped() & (self._circuit.ceilings > 0)

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import neurotile as nt
+from neurotile.cli._shared import load_machine
 from neurotile.compiler import Constraints
+from neurotile.machine import SwitchChip
 from neurotile.machine.calibration import Calibration
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
@@ -51,6 +53,11 @@ def test_snapshot_and_the_chip_that_its_seed_names():
     assert resumed.time == 5e-3
     end = unbroken.run({"x": [2, 1]}, 0.01)["h"][-1]
     assert resumed.run({"x": [2, 1]}, 5e-3)["h"][-1] == pytest.approx(end, abs=1e-5)
+
+
+def test_machine():
+    machine = load_machine(str(ONE / "machine.toml"), None, None, [])
+    assert machine == nt.Machine(1, 2, synapse_chips=2, switch=SwitchChip(tracks=48))
 
 
 def test_calibration():

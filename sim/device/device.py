@@ -114,7 +114,7 @@ class Device:
     def from_dict(cls, tables: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`. The key `preset` names a device whose figures fill the gaps."""
         tables = dict(tables)
-        preset = tables.pop("preset", "ideal")
+        preset = str(tables.pop("preset", "ideal")).strip().lower()
         if preset not in PRESETS:
             raise ParameterError(f"there is no preset {preset!r}; {choices(preset, PRESETS)}")
         figures = getattr(cls, preset)().to_dict()
@@ -136,7 +136,8 @@ class Device:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a TOML file."""
-        tables = read_toml(path)
+        if not (tables := read_toml(path)):
+            raise FileError(f'{path}: it is empty; add an effect, or write preset = "ideal"')
         check_format(path, tables.pop("format", FORMAT), FORMAT)
         try:
             return cls.from_dict(tables)

@@ -30,6 +30,16 @@ def test_it_is_where_a_flawed_chip_comes_to_rest():
     assert settled == pytest.approx(simulated, abs=1e-5)
 
 
+def test_crosstalk_does_not_turn_a_layer_into_a_loop():
+    net = nt.Network()
+    net.connect(net.input("x", 16), net.population("h", 16), np.eye(16))
+    net.connect("h", net.population("y", 16), np.eye(16))
+    device = nt.Device(Wiring(coupling=1e-9))
+    # Only a network with loops is simulated, and so could run out of time.
+    settled = nt.settle(nt.compile(net), {"x": 1.5}, device=device, timeout=1e-9)
+    assert settled["y"] == pytest.approx(1.5)
+
+
 def loop(weights):
     net = nt.Network()
     cells = net.population("h", len(weights))

@@ -17,7 +17,7 @@ def test_effects_compose():
 def test_the_file_round_trips_and_can_start_from_a_preset(tmp_path):
     nt.Device.typical().save(path := tmp_path / "device.toml")
     assert nt.Device.load(path) == nt.Device.typical()
-    path.write_bytes(b'\xef\xbb\xbfpreset = "typical"\r\n[mismatch]\r\ngain = 0.1\r\n')
+    path.write_bytes(b'\xef\xbb\xbfpreset = "Typical"\r\n[mismatch]\r\ngain = 0.1\r\n')
     mismatch = nt.Device.load(path).get(Mismatch)
     assert (mismatch.gain, mismatch.slope) == (0.1, 0.02)
 
@@ -34,6 +34,7 @@ def test_the_file_round_trips_and_can_start_from_a_preset(tmp_path):
         ("noise = 3", "must be a table"),
         ("preset = 'best'", "no preset 'best'"),
         ("format = 2", "newer"),
+        ("", "empty"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, text, words):

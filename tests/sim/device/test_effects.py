@@ -192,6 +192,12 @@ def test_converters_round_and_bow():
             assert run(layer(1), x, effect)["h"][-1] == pytest.approx(x + bow * 1e-3)
 
 
+def test_an_input_beyond_the_dac_is_clipped_and_reported():
+    with pytest.warns(nt.NeurotileWarning, match=r"x\[0\] reaches -1 V, but the DAC stops"):
+        trace = run(layer(1, threshold=-2), -1, Converters())
+    assert trace["h"][-1] == pytest.approx(2)
+
+
 def test_the_multiplexer_keeps_part_of_the_neuron_before(column):
     config = nt.Configuration(
         column.machine, column.bits, Symbols({"x": 2}, {"h": [16, 17]}, column.symbols.pads)
