@@ -25,9 +25,9 @@ def tune(
     circuit: Circuit, plan: Plan, step: float | None, tolerance: float, noise: float
 ) -> Control:
     """The control for a run. `noise` is the RMS of the noise on each sum."""
-    neuron_tau = circuit.machine.neuron.tau
+    neuron_tau = float(circuit.taus[: circuit.neurons].max())
     filter_tau = float(circuit.taus[circuit.filters].min(initial=np.inf))
-    if step is not None and step <= neuron_tau * (1 + 1e-9):
+    if step is not None and step <= circuit.machine.neuron.tau * (1 + 1e-9):
         return Control(adaptive=False, longest=int(to_ticks(step)))
 
     inputs, units, filters = _amplification(circuit, plan.direct)
@@ -69,6 +69,8 @@ def _amplification(circuit: Circuit, direct: Structure) -> tuple[float, float, f
         heard[filters] = 0
         reached[channels:] = np.minimum(seeds[channels:] + heard, 1e6)
     inputs, units, from_filters = np.sqrt(heard.max(axis=0).clip(max=1e6))
+    if (gains.indices[gains.indptr[filters]] < channels).any():
+        inputs = max(inputs, from_filters)  # a wave can swing a filter and leave no mean behind
     return float(inputs), float(units), float(from_filters)
 
 

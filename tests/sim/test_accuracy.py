@@ -119,6 +119,17 @@ def test_a_threshold_crossed_and_left_between_samples_is_not_missed():
     assert worst < 1e-4
 
 
+def test_a_wave_that_averages_to_nothing_is_not_missed_behind_a_filter():
+    net = nt.Network()
+    ripple = net.population("ripple", 1, threshold=2)
+    net.connect(net.input("x", 1), ripple, [[1]], tau=5e-3)
+    net.connect(ripple, net.population("memory", 1), [[10]], tau=5e-3)
+    wave = 0.1 + np.array([0, 1e-4, 3e-4, 5e-4, 7e-4, 8e-4]), np.array([[2.0, 4, 4, 0, 0, 2]]).T
+    worst, trace = error(net, {"x": wave}, 0.105, 5e-3)
+    assert trace["memory"][-1] > 0.02
+    assert worst < 4e-3
+
+
 def test_the_lag_of_a_chain_of_neurons_adds_up():
     net = nt.Network()
     last = net.input("x", 1)

@@ -111,6 +111,15 @@ def test_bandwidth_and_slew_rate(options):
     assert trace["h"][:, 0] == pytest.approx(np.minimum(3e3 * trace.t, 2), abs=1e-3)
 
 
+def test_slow_neurons_follow_a_wave_as_the_reference_does():
+    wave = np.linspace(0, 0.02, 201), 2 + 2 * np.sin(np.linspace(0, 6, 201))
+    usual, exact = (
+        run(layer(1), wave, Bandwidth(cutoff=50), 0.02, 5e-3, solver=solver)["h"]
+        for solver in ("auto", "reference")
+    )
+    assert usual == pytest.approx(exact, abs=4e-3)
+
+
 @pytest.fixture(scope="module")
 def column():
     """Channel 0 runs down track 0 of a column of 3 tiles, and channel 1 beside it on track 1.
