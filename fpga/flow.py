@@ -4,8 +4,10 @@ The work is done in a scratch folder, so a failed build leaves the last good one
 """
 
 import json
+import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -72,15 +74,16 @@ def build(
         design, module = control.ControlLogic(config.machine, figures), control.TOP
     platform.add_file(f"{module}.v", convert(design, module))
     top = Top(board, module, design)
-    plan = platform.prepare(
-        top,
-        _NAME,
-        emit_src=False,
-        debug_verilog=True,
-        synth_opts=board.family.synthesis,
-        script_after_synth="setundef -zero -params; write_verilog -noattr netlist.v",
-        nextpnr_opts="--timing-allow-fail --report timing.json",
-    )
+    with _amaranths_own_yosys():
+        plan = platform.prepare(
+            top,
+            _NAME,
+            emit_src=False,
+            debug_verilog=True,
+            synth_opts=board.family.synthesis,
+            script_after_synth="setundef -zero -params; write_verilog -noattr netlist.v",
+            nextpnr_opts="--timing-allow-fail --report timing.json",
+        )
 
     report = BuildReport(
         board=board.title,
@@ -180,3 +183,17 @@ def _wiring(top: Top, design: control.ControlLogic) -> str:
         for k in range(len(cells) // 8):
             lines.append(f"| `{port}[{k}]` | {' | '.join(cells[8 * k :][:8])} |")
     return "\n".join(lines) + "\n"
+
+
+@contextmanager
+def _amaranths_own_yosys() -> Iterator[None]:
+    """Keep Amaranth from probing the user's Yosys, whose faults `run_tool` words better."""
+    name = "AMARANTH_USE_YOSYS"
+    before, os.environ[name] = os.environ.get(name), "builtin"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before

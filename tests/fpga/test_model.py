@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import neurotile as nt
@@ -136,6 +136,8 @@ def test_the_slowest_filter_follows_its_exponential_and_never_stalls():
     assert model.outputs[y] == 0
 
 
+@example(tau=3e-4, rate=50_000)
+@example(tau=1 / 64, rate=50_000)
 @given(tau=st.floats(1e-4, 0.6), rate=st.sampled_from([50_000, 100_000]))
 def test_a_filter_moves_at_the_rate_of_its_time_constant(tau, rate):
     config = chain(tau=5e-3)
@@ -144,8 +146,10 @@ def test_a_filter_moves_at_the_rate_of_its_time_constant(tau, rate):
     trace = emulate(replace(config, machine=machine), {"x": [4.0]}, 3e-3, emulator)
     t = np.array([1e-3, 2e-3, 3e-3])
     exact = 4 - 4 * (tau * np.exp(-t / tau) - 1e-5 * np.exp(-t / 1e-5)) / (tau - 1e-5)
-    # Half a step of lag at most, against the filter's slope.
-    slack = 4 / tau * np.exp(-t / tau) * emulator.step / 2
+    # The lag that docs/fpga.md gives for one neuron, against the filter's slope. The filter
+    # also takes up to that much out of its time constant, which shows where that is short.
+    late = emulator.step / -np.expm1(-emulator.step / 1e-5) - 1e-5
+    slack = 4 / tau * np.exp(-t / tau) * late * np.maximum(t / tau, 1)
     assert (np.abs(trace["y"][1:, 0] - exact) < slack + 4e-4).all()
 
 
