@@ -146,8 +146,8 @@ def test_a_filter_moves_at_the_rate_of_its_time_constant(tau, rate):
     trace = emulate(replace(config, machine=machine), {"x": [4.0]}, 3e-3, emulator)
     t = np.array([1e-3, 2e-3, 3e-3])
     exact = 4 - 4 * (tau * np.exp(-t / tau) - 1e-5 * np.exp(-t / 1e-5)) / (tau - 1e-5)
-    # The lag that docs/fpga.md gives for one neuron, against the filter's slope. The filter
-    # also takes up to that much out of its time constant, which shows where that is short.
+    # The lag that docs/fpga.md gives for one neuron, against the filter's slope. Euler steps
+    # also shorten the time constant by half a step, which shows once t passes tau.
     late = emulator.step / -np.expm1(-emulator.step / 1e-5) - 1e-5
     slack = 4 / tau * np.exp(-t / tau) * late * np.maximum(t / tau, 1)
     assert (np.abs(trace["y"][1:, 0] - exact) < slack + 4e-4).all()
