@@ -5,17 +5,37 @@ from typing import TYPE_CHECKING
 from neurotile._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from neurotile.sim.cochlea import Cochlea
     from neurotile.sim.device import Device
+    from neurotile.sim.retina import Retina
     from neurotile.sim.runs import simulate, simulate_batch
     from neurotile.sim.simulator import Simulator
     from neurotile.sim.snapshot import Snapshot
+    from neurotile.sim.sound import Sound
     from neurotile.sim.steady import settle
+    from neurotile.sim.stimulus_file import read_stimulus
     from neurotile.sim.trace import Trace
 
-__all__ = ["Device", "Simulator", "Snapshot", "Trace", "settle", "simulate", "simulate_batch"]
+__all__ = [
+    "Cochlea",
+    "Device",
+    "Retina",
+    "Simulator",
+    "Snapshot",
+    "Sound",
+    "Trace",
+    "read_stimulus",
+    "settle",
+    "simulate",
+    "simulate_batch",
+]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
+    cochlea=["Cochlea"],
+    retina=["Retina"],
+    sound=["Sound"],
+    stimulus_file=["read_stimulus"],
     device=["Device"],
     runs=["simulate", "simulate_batch"],
     simulator=["Simulator"],

@@ -8,7 +8,7 @@ import click
 
 from neurotile._lazy import optional
 from neurotile.cli._outputs import FILE, check_outputs, check_picture
-from neurotile.cli._shared import F, _options, load_device, seed_option
+from neurotile.cli._shared import F, load_device, options, seed_option
 from neurotile.errors import FileError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def application_options(picture: str) -> Callable[[F], F]:
     """`--device`, `--seed`, `--updates`, `--out` and `--plot`."""
-    return _options(
+    return options(
         click.option(
             "--device",
             default="typical",

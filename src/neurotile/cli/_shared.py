@@ -34,9 +34,9 @@ def seconds(value: str | float) -> float:
     return time
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def options(*each: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
-        for option in reversed(options):
+        for option in reversed(each):
             command = option(command)
         return command
 
@@ -50,7 +50,7 @@ def seed_option(purpose: str) -> Callable[[F], F]:
     )
 
 
-device_options = _options(
+device_options = options(
     click.option(
         "--device",
         default="ideal",
@@ -59,11 +59,11 @@ device_options = _options(
     ),
     seed_option("the device's mismatch and noise"),
 )
-result_options = _options(
+result_options = options(
     click.option("--out", type=FILE, metavar="TRACE.csv", help="Save the trace, as CSV or .npz."),
     click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw it, as PNG, SVG or PDF."),
 )
-run_options = _options(
+run_options = options(
     click.argument("source", type=FILE, metavar="NET.toml|NET.ntc"),
     click.option("--input", "stimulus", type=FILE, metavar="STIM.csv", help="Input voltages."),
     click.option("--duration", type=seconds, help="How long: by default, to the stimulus's end."),
@@ -75,7 +75,7 @@ run_options = _options(
     result_options,
 )
 """The arguments of `prepare_run`."""
-machine_options = _options(
+machine_options = options(
     click.option("--machine", metavar="prototype|FILE.toml", help="The machine's description."),
     click.option("--rows", type=click.IntRange(1), metavar="R", help="Rows of tiles."),
     click.option("--columns", type=click.IntRange(1), metavar="C", help="Columns of tiles."),

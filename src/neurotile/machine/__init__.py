@@ -1,5 +1,7 @@
 """The machine: its description, its registers, its wires and its configuration."""
 
+from neurotile.machine.board import ControlBoard
+from neurotile.machine.calibration import Calibration, Defects
 from neurotile.machine.configuration import Configuration
 from neurotile.machine.description import Converter, Machine, NeuronChip, SwitchChip, SynapseChip
 from neurotile.machine.gains import GainCode
@@ -7,8 +9,11 @@ from neurotile.machine.settings import Settings
 from neurotile.machine.symbols import Symbols
 
 __all__ = [
+    "Calibration",
     "Configuration",
+    "ControlBoard",
     "Converter",
+    "Defects",
     "GainCode",
     "Machine",
     "NeuronChip",
