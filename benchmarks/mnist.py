@@ -11,16 +11,13 @@ starts from the mismatch-aware network. It takes about 40 CPU seconds for each c
 import argparse
 import sys
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
 import neurotile as nt
 from neurotile import learn
-from neurotile.errors import CompileError
 from neurotile.host import connect
 from neurotile.learn.applications import mnist
-from neurotile.machine.calibration import Defects
 from neurotile.sim.device import Mismatch
 
 METHODS = ("naive", "calibrated", "mismatch-aware", "in the loop")
@@ -35,13 +32,7 @@ def one_chip(naive, aware, examples, test, **chip):
         tuned = driver.configuration
         calibration = learn.calibrate(driver)
     with warnings.catch_warnings(action="ignore"):  # some weights are meant to round to zero
-        try:
-            calibrated = nt.compile(naive, calibration=calibration)
-        except CompileError:
-            # These chips have mismatch but no faults, so any defects are parts far from nominal.
-            print(f"no route around {calibration.defects!r}; using them", file=sys.stderr)
-            lenient = replace(calibration, defects=Defects.none(calibration.machine))
-            calibrated = nt.compile(naive, calibration=lenient)
+        calibrated = nt.compile(naive, calibration=calibration)
     return [
         np.mean(
             nt.settle(each, test.inputs, record=["digit"], **chip)["digit"].argmax(1)

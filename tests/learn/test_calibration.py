@@ -10,13 +10,13 @@ from neurotile.learn import calibrate
 from neurotile.library import workloads
 from neurotile.machine import GainCode, NeuronChip, Settings, SwitchChip, SynapseChip
 from neurotile.machine.netlist import trace_nets
+from neurotile.machine.settings import SWITCHES
 from neurotile.sim.device import Corner, Faults, Mismatch
 from neurotile.sim.device.silicon import Silicon
 
 pytestmark = pytest.mark.filterwarnings("ignore:neurons clipped")
 
 ROUGH = nt.Device.typical() + Mismatch.level(0.1)
-SWITCHES = ("crosspoints", "north", "south", "east", "west")
 
 
 def small(rows=1, columns=1, gains=None, **options):
@@ -62,8 +62,9 @@ def stuck_bits(silicon):
         (small(2, 2, synapse_chips=2, line_modules=1), ROUGH),
         (small(neuron=NeuronChip(neurons=5, slope=2, ceiling=3)), ROUGH),
         (small(), ROUGH + Corner(gain=0.7, tau=1.5, offset=-0.3)),
+        (small(), ROUGH + Corner(gain=2.5)),
     ],
-    ids=["default", "sum", "table", "wide", "steep", "corner"],
+    ids=["default", "sum", "table", "wide", "steep", "weak", "strong"],
 )
 def test_every_gain_offset_and_time_constant_is_found(machine, device):
     found, silicon = measure(machine, device)
@@ -98,6 +99,18 @@ def test_no_broken_part_is_missed_and_few_are_accused(seed):
     testable = ~defects.neurons.reshape(6, 1, -1) & ~defects.lines[:, :, None]
     assert stuck_bits(silicon).any()
     assert np.array_equal(defects.synapses, stuck_bits(silicon) & testable)
+
+
+@pytest.mark.parametrize("level", [0, 0.2, 0.3])
+@pytest.mark.parametrize("gains", [GainCode.exponent(), GainCode.sum()], ids=["exponent", "sum"])
+def test_stuck_bits_are_told_from_mismatch(level, gains):
+    device = nt.Device.typical() + Mismatch.level(level) + Faults(stuck_bits=0.005)
+    found, silicon = measure(small(4, 3, gains), device)
+    assert stuck_bits(silicon).sum() > 20
+    assert np.array_equal(found.defects.synapses, stuck_bits(silicon))
+    assert np.array_equal(found.gains_ok, ~stuck_bits(silicon))
+    assert found.offsets_ok.all()
+    assert found.taus_ok.all()
 
 
 def test_patterns_never_short_and_are_few(monkeypatch):

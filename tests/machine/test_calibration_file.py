@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import neurotile as nt
 from neurotile.errors import FileError
-from neurotile.machine import GainCode, NeuronChip, SynapseChip
-from neurotile.machine.calibration import Calibration, Defects
+from neurotile.machine import Calibration, Defects, GainCode, NeuronChip, SynapseChip
 
 
 def assert_same(one, other):
@@ -44,6 +43,14 @@ def test_a_calibration_survives_its_file(saved):
         assert np.array_equal(arrays["defects.neurons"], calibration.defects.neurons)
 
 
+def test_a_failed_measurement_holds_the_nominal_value(saved):
+    calibration, code = saved[0], GainCode.sum()
+    assert (calibration.offsets[~calibration.offsets_ok] == 0).all()
+    assert (calibration.taus[~calibration.taus_ok] == 1).all()
+    assert (calibration.gains[~calibration.gains_ok] == np.r_[code.table, -code.table]).all()
+    assert (calibration.gains[calibration.gains_ok] >= 0.5).all()
+
+
 @given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
 def test_a_damaged_file_is_refused_or_reads_the_same(saved, place, flip):
     calibration, path = saved
@@ -69,13 +76,14 @@ def array(values):
 @pytest.mark.parametrize(
     ("member", "content", "words"),
     [
-        ("calibration.json", json.dumps({"format": 2}), "format version 2"),
+        ("calibration.json", json.dumps({"format": 2}), "format 2 is newer"),
         ("calibration.json", None, "not a neurotile calibration"),
         ("taus_ok.npy", None, "lacks 'taus_ok'"),
         ("offsets.npy", array(np.zeros(5)), r"offsets must have shape \(6,\)"),
         ("offsets.npy", array(np.full(6, np.nan)), "offsets must be finite"),
+        ("offsets_ok.npy", array(np.full(6, 0.5)), "offsets_ok must hold True and False"),
     ],
-    ids=["newer", "foreign", "incomplete", "shape", "nan"],
+    ids=["newer", "foreign", "incomplete", "shape", "nan", "type"],
 )
 def test_wrong_content_is_refused_by_name(saved, tmp_path, member, content, words):
     with zipfile.ZipFile(saved[1]) as old, zipfile.ZipFile(tmp_path / "edited", "w") as new:

@@ -29,7 +29,7 @@ def command(
     Only ADC readings are used. --device and --seed name the chips, as they do for `run`.
     """
     from neurotile.host import connect
-    from neurotile.learn.calibration import calibrate
+    from neurotile.learn import calibrate
 
     check_picture(plot)
     opened: list[Path] = []

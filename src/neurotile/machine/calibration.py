@@ -1,78 +1,52 @@
 """What was measured on one physical machine, in the form that the compiler uses."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Array, Floats, Mask
 from neurotile._files import StrPath
 from neurotile.errors import FileError, ParameterError
 from neurotile.machine import calibration_file
 from neurotile.machine.description import Machine
+from neurotile.machine.settings import SWITCHES
 
-Mask = NDArray[np.bool_]
-
-
-def _shapes(machine: Machine) -> dict[str, tuple[int, ...]]:
-    """The shape of every array of `Defects` and `Calibration`."""
-    chips = (machine.rows + 1, machine.chip_columns)
-    across, down = machine.switch.tracks, machine.synapse.lines
-    synapses = (machine.tiles, machine.lines, machine.neuron.neurons)
-    return {
-        "crosspoints": (*chips, across, down),
-        "lines": synapses[:2],
-        "gains": (*synapses, 2 << machine.synapse.gains.bits),
-        **dict.fromkeys(("north", "south"), (*chips, down)),
-        **dict.fromkeys(("east", "west"), (*chips, across)),
-        **dict.fromkeys(("filters", "taus", "taus_ok"), (*chips, machine.switch.filters)),
-        **dict.fromkeys(("synapses", "gains_ok"), synapses),
-        **dict.fromkeys(("neurons", "offsets", "offsets_ok"), (machine.neurons,)),
-    }
+_PARTS = ("neurons", *SWITCHES, "filters", "lines", "synapses")  # the arrays of `Defects`
+_VALUES = {"gains": np.float32, "offsets": np.float64, "taus": np.float64}
+_MASKS = tuple(f"{name}_ok" for name in _VALUES)
 
 
-def _freeze(value: Any, **kinds: type) -> None:
-    """Replace the named fields by read-only copies, or refuse their shape."""
-    if not isinstance(value.machine, Machine):
-        raise ParameterError(f"machine must be a Machine, not {value.machine!r}")
-    shapes = _shapes(value.machine)
-    for name, kind in kinds.items():
-        array: NDArray[Any] = np.array(getattr(value, name), dtype=kind)
-        if array.shape != shapes[name]:
-            raise ParameterError(
-                f"{type(value).__name__}.{name} must have shape {shapes[name]} for "
-                f"{value.machine!r}, not {array.shape}"
-            )
-        array.flags.writeable = False
-        object.__setattr__(value, name, array)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Defects:
-    """The parts that must not be used: true where a part is broken.
+    """The parts of `machine` that must not be used: true where a part is broken.
 
-    The switch arrays are shaped like the fields of `Settings`, and mark switches that never close.
+    `neurons` is indexed [neuron], `lines` [tile, line] and `synapses` [tile, line, neuron].
+    `crosspoints`, `north`, `south`, `east`, `west` and `filters` are shaped like the fields of
+    `Settings`, and mark switches that never close. All arrays are read-only.
     """
 
     machine: Machine
-    neurons: Mask  # [neuron]
+    neurons: Mask
     crosspoints: Mask
     north: Mask
     south: Mask
     east: Mask
     west: Mask
-    filters: Mask  # like `Settings.filter_on`
-    lines: Mask  # [tile, line]
-    synapses: Mask  # [tile, line, neuron]
+    filters: Mask
+    lines: Mask
+    synapses: Mask
 
     def __post_init__(self) -> None:
-        _freeze(self, **{each.name: np.bool_ for each in fields(self)[1:]})
+        for name in _PARTS:
+            _freeze(self, name, _checked(self, name, np.bool_))
 
     @classmethod
     def none(cls, machine: Machine) -> Self:
         """A flawless machine. `dataclasses.replace` adds defects to it."""
         shapes = _shapes(machine)
-        return cls(machine, *(np.zeros(shapes[each.name], np.bool_) for each in fields(cls)[1:]))
+        return cls(machine=machine, **{name: np.zeros(shapes[name], np.bool_) for name in _PARTS})
 
     @property
     def unusable_lines(self) -> Mask:
@@ -81,72 +55,65 @@ class Defects:
         return np.asarray(self.lines | (self.synapses & alive).any(axis=2))
 
     def __repr__(self) -> str:
-        counts = {each.name: int(getattr(self, each.name).sum()) for each in fields(self)[1:]}
-        return f"<Defects of {self.machine!r}: { {k: n for k, n in counts.items() if n} }>"
+        counts = [f"{name} {n:,}" for name in _PARTS if (n := getattr(self, name).sum())]
+        return f"<Defects of {self.machine!r}: {', '.join(counts) or 'none'}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration:
-    """Measured gains, offsets and time constants, and the defects found.
+    """The measured gains, offsets and time constants of `machine`, and the `defects` found.
 
-    Where a `*_ok` mask is false the measurement failed or was not made, and the nominal value
-    stands in. Gains and offsets include their neuron's slope relative to the nominal one: a
-    neuron above threshold gives `floor + machine.neuron.slope * (gains @ lines + offset)`.
+    `gains` is signed, and indexed [tile, line, neuron, word]. `offsets` gives the volts added to
+    each neuron's sum. Both include the neuron's slope relative to the nominal one: a neuron above
+    threshold gives `floor + machine.neuron.slope * (gains @ lines + offset)`. `taus` gives each
+    filter's time constant over the nominal, and is shaped like `Settings.filter_tau`.
+
+    Where `gains_ok`, `offsets_ok` or `taus_ok` is false, the measurement failed or was not made,
+    and the array holds the nominal value. All arrays are read-only.
     """
 
     machine: Machine
-    gains: NDArray[np.float32]  # signed, [tile, line, neuron, word]
-    gains_ok: Mask  # [tile, line, neuron]
-    offsets: NDArray[np.float64]  # volts of sum, [neuron]
+    gains: NDArray[np.float32]
+    gains_ok: Mask
+    offsets: Floats
     offsets_ok: Mask
-    taus: NDArray[np.float64]  # measured over nominal, like `Settings.filter_tau`
+    taus: Floats
     taus_ok: Mask
     defects: Defects
 
     def __post_init__(self) -> None:
-        _freeze(self, gains=np.float32, offsets=np.float64, taus=np.float64)
-        _freeze(self, gains_ok=np.bool_, offsets_ok=np.bool_, taus_ok=np.bool_)
-        if not isinstance(self.defects, Defects) or self.defects.machine != self.machine:
-            raise ParameterError(
-                f"Calibration.defects must be the Defects of {self.machine!r}, not {self.defects!r}"
-            )
-        for name, low, needs in (
-            ("gains", -np.inf, "finite"),
-            ("offsets", -np.inf, "finite"),
-            ("taus", 0.0, "finite and above 0"),
-        ):
-            values = getattr(self, name)[getattr(self, f"{name}_ok")]
+        for name, kind in _VALUES.items():
+            values, ok = _checked(self, name, kind), _checked(self, f"{name}_ok", np.bool_)
+            values[~ok] = _nominal(self.machine)[name]
+            low, needs = (0, "finite and above 0") if name == "taus" else (-np.inf, "finite")
             if len(bad := values[~(np.isfinite(values) & (values > low))]):
                 raise ParameterError(
                     f"Calibration.{name} must be {needs}, not {bad[0]}; "
                     f"mark a failed measurement in {name}_ok"
                 )
+            _freeze(self, name, values)
+            _freeze(self, f"{name}_ok", ok)
+        if not isinstance(self.defects, Defects) or self.defects.machine != self.machine:
+            raise ParameterError(
+                f"Calibration.defects must be the Defects of {self.machine!r}, not {self.defects!r}"
+            )
 
     @classmethod
     def nominal(cls, machine: Machine) -> Self:
         """What a perfect machine would measure. `dataclasses.replace` changes parts of it."""
         shapes = _shapes(machine)
-        words = machine.synapse.gains.decode(np.arange(shapes["gains"][-1]))
-        return cls(
-            machine,
-            gains=np.broadcast_to(words.astype(np.float32), shapes["gains"]),
-            offsets=np.zeros(shapes["offsets"]),
-            taus=np.ones(shapes["taus"]),
-            defects=Defects.none(machine),
-            **{name: np.ones(shapes[name], np.bool_) for name in shapes if name.endswith("_ok")},
-        )
+        values = _nominal(machine) | dict.fromkeys(_MASKS, True)
+        arrays = {name: np.broadcast_to(value, shapes[name]) for name, value in values.items()}
+        return cls(machine=machine, defects=Defects.none(machine), **arrays)
 
-    def gains_of(self, tile: ArrayLike, line: ArrayLike, neuron: ArrayLike) -> NDArray[np.float64]:
+    def gains_of(self, tile: ArrayLike, line: ArrayLike, neuron: ArrayLike) -> Floats:
         """The signed gain of every word of the given synapses, along a new last axis."""
-        at = np.asarray(tile), np.asarray(line), np.asarray(neuron)
-        nominal = self.machine.synapse.gains.decode(np.arange(self.gains.shape[-1]))
-        return np.where(self.gains_ok[at][..., None], self.gains[at], nominal)
+        return self.gains[np.asarray(tile), np.asarray(line), np.asarray(neuron)].astype(float)
 
     def save(self, path: StrPath) -> None:
         """Write a `.ntcal` file."""
-        arrays = {each.name: getattr(self, each.name) for each in fields(self)[1:-1]}
-        for each in fields(Defects)[1:]:
-            arrays[f"defects.{each.name}"] = getattr(self.defects, each.name)
+        arrays = {name: getattr(self, name) for name in (*_VALUES, *_MASKS)}
+        arrays |= {f"defects.{name}": getattr(self.defects, name) for name in _PARTS}
         calibration_file.write(path, self.machine, arrays)
 
     @classmethod
@@ -154,10 +121,10 @@ class Calibration:
         """Read a `.ntcal` file."""
         machine, arrays = calibration_file.read(path)
         try:
-            masks = {each.name: arrays[f"defects.{each.name}"] for each in fields(Defects)[1:]}
-            values = {each.name: arrays[each.name] for each in fields(cls)[1:-1]}
-            return cls(machine, defects=Defects(machine, **masks), **values)
-        except (KeyError, ValueError) as error:
+            masks = {name: arrays[f"defects.{name}"] for name in _PARTS}
+            values = {name: arrays[name] for name in (*_VALUES, *_MASKS)}
+            return cls(machine=machine, defects=Defects(machine=machine, **masks), **values)
+        except (KeyError, ParameterError) as error:
             fault = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise FileError(f"{path}: malformed: {fault}; {calibration_file.REMEDY}") from None
 
@@ -182,3 +149,47 @@ class Calibration:
             f"<Calibration of {self.machine!r}: {self.gains_ok.sum():,} synapses, "
             f"{self.offsets_ok.sum():,} neurons and {self.taus_ok.sum():,} filters measured>"
         )
+
+
+def _shapes(machine: Machine) -> dict[str, tuple[int, ...]]:
+    """The shape of every array of `Defects` and `Calibration`."""
+    if not isinstance(machine, Machine):
+        raise ParameterError(f"machine must be a Machine, not {machine!r}")
+    chips = (machine.rows + 1, machine.chip_columns)
+    across, down = machine.switch.tracks, machine.synapse.lines
+    synapses = (machine.tiles, machine.lines, machine.neuron.neurons)
+    return {
+        "crosspoints": (*chips, across, down),
+        "lines": synapses[:2],
+        "gains": (*synapses, 2 << machine.synapse.gains.bits),
+        **dict.fromkeys(("north", "south"), (*chips, down)),
+        **dict.fromkeys(("east", "west"), (*chips, across)),
+        **dict.fromkeys(("filters", "taus", "taus_ok"), (*chips, machine.switch.filters)),
+        **dict.fromkeys(("synapses", "gains_ok"), synapses),
+        **dict.fromkeys(("neurons", "offsets", "offsets_ok"), (machine.neurons,)),
+    }
+
+
+def _nominal(machine: Machine) -> dict[str, Any]:
+    """What one perfect synapse, neuron and filter would measure."""
+    code = machine.synapse.gains
+    return {"gains": code.decode(np.arange(2 << code.bits)), "offsets": 0.0, "taus": 1.0}
+
+
+def _checked(owner: Defects | Calibration, name: str, kind: type) -> Array:
+    """A copy of a field as an array of `kind`, unless it has the wrong shape or type."""
+    shape, array = _shapes(owner.machine)[name], np.asarray(getattr(owner, name))
+    field = f"{type(owner).__name__}.{name}"
+    if array.shape != shape:
+        raise ParameterError(
+            f"{field} must have shape {shape} for {owner.machine!r}, not {array.shape}"
+        )
+    kinds, words = ("b", "True and False") if kind is np.bool_ else ("iuf", "numbers")
+    if array.dtype.kind not in kinds:
+        raise ParameterError(f"{field} must hold {words}, not {array.dtype}")
+    return array.astype(kind, order="C")
+
+
+def _freeze(owner: Defects | Calibration, name: str, array: Array) -> None:
+    array.flags.writeable = False
+    object.__setattr__(owner, name, array)

@@ -4,13 +4,10 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from neurotile._archive import DAMAGE, read_arrays, read_member
-from neurotile._files import StrPath, atomic, read_bytes
+from neurotile._archive import DAMAGE, read_arrays, read_member, write_arrays
+from neurotile._arrays import Array
+from neurotile._files import StrPath, atomic, check_version, read_bytes
 from neurotile.errors import FileError
 from neurotile.machine.description import Machine
 
@@ -19,16 +16,14 @@ REMEDY = "restore it from a copy, or calibrate again"
 _HEADER = "calibration.json"
 _SMALL = 1 << 20  # bytes: ample for the header, and for those of all the arrays
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, Array]
 
 
 def write(path: StrPath, machine: Machine, arrays: Arrays) -> None:
     """Store the parts of a calibration."""
     with atomic(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_HEADER, json.dumps({"format": VERSION, "machine": machine.to_dict()}))
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
+        write_arrays(archive, arrays)
 
 
 def read(path: StrPath) -> tuple[Machine, Arrays]:
@@ -42,11 +37,7 @@ def read(path: StrPath) -> tuple[Machine, Arrays]:
             if _HEADER not in archive.namelist():
                 raise foreign
             header = json.loads(read_member(archive, _HEADER, _SMALL))
-            if header["format"] != VERSION:
-                raise FileError(
-                    f"{path}: format version {header['format']!r} is not the one that this "
-                    f"neurotile reads (version {VERSION}); upgrade neurotile"
-                )
+            check_version(path, header["format"], VERSION)
             machine = Machine.from_dict(header["machine"])
             return machine, read_arrays(archive, _most_bytes(machine))
     except DAMAGE as error:

@@ -1,5 +1,3 @@
 """Calibration through the host driver. docs/calibration.md describes the test patterns."""
 
-from neurotile.learn.calibration.procedure import calibrate
-
-__all__ = ["calibrate"]
+from neurotile.learn.calibration.procedure import calibrate as calibrate

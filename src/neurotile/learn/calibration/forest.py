@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurotile._arrays import Mask
 from neurotile._jit import jit
-from neurotile.learn.calibration.graph import Edges, Ints, Mask, SwitchGraph
+from neurotile.learn.calibration.graph import Edges, Indices, SwitchGraph
 
 FREE, TAKEN = -1, -2
 """Labels of wires that are in no tree, or that nothing may branch from. Others name a signal."""
@@ -19,13 +20,13 @@ _BRANCHES = 8  # test paths that share a pad: larger trees would be slow and wou
 class Forest(NamedTuple):
     """Arrays by wire."""
 
-    label: Ints
-    via: Ints  # the edge to its parent, or -1
+    label: Indices
+    via: Indices  # the edge to its parent, or -1
     is_pad: Mask
-    came: Ints  # the edge by which the last search reached it
-    seen: Ints  # the number of that search
-    queue: Ints
-    searches: Ints  # one counter
+    came: Indices  # the edge by which the last search reached it
+    seen: Indices  # the number of that search
+    queue: Indices
+    searches: Indices  # one counter
 
 
 def new_forest(graph: SwitchGraph) -> Forest:
@@ -77,18 +78,23 @@ def _search(
 
 
 @jit
+def _grow(edges: Edges, forest: Forest, found: int, start: int, signal: int) -> None:
+    """Carry `signal` from the wire that the last search `found` back to its `start`."""
+    forest.label[found] = signal
+    while found != start:
+        edge = forest.came[found]
+        found = _beyond(edges, edge, found)
+        forest.label[found], forest.via[found] = signal, edge
+
+
+@jit
 def feed(edges: Edges, forest: Forest, usable: Mask, wire: int, signal: int) -> bool:
     """Bring `signal` to a wire, from its nearest tree or a free pad. False if there is no way."""
     lost = np.zeros(len(forest.label), np.bool_)
     at = _search(edges, forest, usable, wire, forest.is_pad, signal, lost)
-    if at < 0:
-        return False
-    forest.label[at] = signal
-    while at != wire:
-        edge = forest.came[at]
-        at = _beyond(edges, edge, at)
-        forest.label[at], forest.via[at] = signal, edge
-    return True
+    if at >= 0:
+        _grow(edges, forest, at, wire, signal)
+    return at >= 0
 
 
 @jit
@@ -104,7 +110,7 @@ def reach(edges: Edges, forest: Forest, usable: Mask, wire: int, goals: Mask) ->
 
 @jit
 def _wander(
-    edges: Edges, forest: Forest, fresh: Mask, wire: int, steps: int, trail: Ints, count: int
+    edges: Edges, forest: Forest, fresh: Mask, wire: int, steps: int, trail: Indices, count: int
 ) -> int:
     """Follow up to `steps` fresh edges to free wires, adding (wire, edge) rows to `trail`."""
     for _ in range(steps):
@@ -127,15 +133,15 @@ def _wander(
 def lay_tests(
     edges: Edges,
     forest: Forest,
-    targets: Ints,
+    targets: Indices,
     backward: Mask,
     usable: Mask,
     fresh: Mask,
     steps: int,
     goals: Mask,
-    tile_of: Ints,
-    listeners: Ints,
-) -> Ints:
+    tile_of: Indices,
+    listeners: Indices,
+) -> Indices:
     """Lay paths from pads, each through one of `targets`, to lines among `goals`; return those.
 
     After a fresh target a path wanders over up to `steps` more fresh edges. A tile takes as many
@@ -170,6 +176,7 @@ def lay_tests(
             label[at], trail[count, 0], trail[count, 1] = TAKEN, at, forest.came[at]
             at, count = _beyond(edges, forest.came[at], at), count + 1
 
+        # Then upstream, to a pad or to a tree that has one.
         at = source
         if line >= 0 and not joined:
             at = _search(edges, forest, usable, source, forest.is_pad, 0, no_pad)
@@ -179,11 +186,7 @@ def lay_tests(
             continue
         for row in range(count):
             via[trail[row, 0]] = trail[row, 1]
-        label[at] = 0
-        while at != source:
-            edge = forest.came[at]
-            at = _beyond(edges, edge, at)
-            label[at], via[at] = 0, edge
+        _grow(edges, forest, at, source, 0)
         _count_branch(edges, forest, source, load)
 
         lines[laid] = line
@@ -195,7 +198,7 @@ def lay_tests(
 
 
 @jit
-def _count_branch(edges: Edges, forest: Forest, source: int, load: Ints) -> None:
+def _count_branch(edges: Edges, forest: Forest, source: int, load: Indices) -> None:
     """Count a path against its pad. Once the pad is full, close the trunk that it used."""
     root = source
     while forest.via[root] >= 0:
@@ -208,7 +211,7 @@ def _count_branch(edges: Edges, forest: Forest, source: int, load: Ints) -> None
         forest.label[root] = TAKEN
 
 
-def paths_of(graph: SwitchGraph, forest: Forest, wires: Ints) -> Ints:
+def paths_of(graph: SwitchGraph, forest: Forest, wires: Indices) -> Indices:
     """`[wire, step]`: the edges from each of `wires` up to its driver, padded with -1."""
     steps = []
     while ((edges := forest.via[wires]) >= 0).any():

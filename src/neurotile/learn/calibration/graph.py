@@ -1,24 +1,24 @@
 """The fabric as a graph: wires are its nodes, and switches and filters are its edges."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Array, Mask
 from neurotile.machine import Machine, Settings
 from neurotile.machine.fabric import fabric_of
 
-Ints = NDArray[np.int32]
-Mask = NDArray[np.bool_]
+Indices = NDArray[np.int32]
 
 
 class Edges(NamedTuple):
     """The graph, in the form that compiled code takes."""
 
-    ends: Ints  # [edge, 2]; a filter's western wire comes first
-    starts: Ints  # where each wire's entries in `incident` start
-    incident: Ints  # edges, by wire
+    ends: Indices  # [edge, 2]; a filter's western wire comes first
+    starts: Indices  # where each wire's entries in `incident` start
+    incident: Indices  # edges, by wire
 
 
 class SwitchGraph:
@@ -39,7 +39,7 @@ class SwitchGraph:
             "west": (across, west),
             "filter_on": [np.take_along_axis(w, filtered, 2) for w in (across, fabric.east_of)],
         }
-        self.numbers: dict[str, Ints] = {}
+        self.numbers: dict[str, Indices] = {}
         """The edge of each bit of a field of `Settings`, or -1 where the bit does nothing."""
         parts, count = [], 0
         for name, (one, other) in pairs.items():
@@ -69,12 +69,12 @@ class SwitchGraph:
             mask[numbers[numbers >= 0]] = True
         return mask
 
-    def field(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+    def field(self, name: str, values: Array) -> Array:
         """A value for each edge, laid out as a field of `Settings`. Unused bits get 0."""
         numbers = self.numbers[name]
         return np.asarray(values[numbers] * (numbers >= 0))
 
-    def settings(self, edges: Ints, wires: Ints) -> Settings:
+    def settings(self, edges: Indices, wires: Indices) -> Settings:
         """Settings that close `edges`, each of which drives the wire beside it in `wires`."""
         closed, westward = np.zeros((2, self.count), np.bool_)
         closed[edges] = True

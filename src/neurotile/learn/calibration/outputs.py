@@ -6,17 +6,18 @@ inhibit itself: its reading falls if the cut conducts.
 
 import numpy as np
 
+from neurotile._arrays import Mask
 from neurotile.learn.calibration.forest import FREE, TAKEN, Forest, feed, new_forest, reach
-from neurotile.learn.calibration.graph import Ints, Mask
+from neurotile.learn.calibration.graph import Indices
 from neurotile.learn.calibration.rig import Rig
-from neurotile.learn.calibration.synapses import Synapses
+from neurotile.learn.calibration.synapses import Survey
 
 _ROUNDS = 6  # in which to find room for every loop
 _STRIKES = 2
 
 
 def working_outputs(
-    rig: Rig, good: Mask, alive: Mask, lines: Mask, synapses: Synapses, rng: np.random.Generator
+    rig: Rig, good: Mask, alive: Mask, lines: Mask, survey: Survey, rng: np.random.Generator
 ) -> Mask:
     """The edges, among the neurons' own cuts, that were seen to conduct."""
     graph, machine = rig.graph, rig.machine
@@ -40,7 +41,7 @@ def working_outputs(
         rig.load(forest, settings, 1)
         reading = rig.read(np.array([[volts]]))[0, left]
 
-        unlooped = synapses.gains[tile, inputs, place, excite] * volts + synapses.offsets[left]
+        unlooped = survey.gains[tile, inputs, place, excite] * volts + survey.offsets[left]
         unlooped = np.minimum(unlooped * machine.neuron.slope, rig.ceilings[left])
         passed = (reading < 0.85 * unlooped) & (reading > 0.1 * unlooped)
         working[cuts[left, sides][passed]] = True
@@ -49,8 +50,8 @@ def working_outputs(
 
 
 def _lay(
-    rig: Rig, good: Mask, lines: Mask, neurons: Ints, cuts: Ints, rng: np.random.Generator
-) -> tuple[Forest, Ints, Ints]:
+    rig: Rig, good: Mask, lines: Mask, neurons: Indices, cuts: Indices, rng: np.random.Generator
+) -> tuple[Forest, Indices, Indices]:
     """A pattern; and for each neuron the line from the host and that of its loop, or -1."""
     graph, forest = rig.graph, new_forest(rig.graph)
     tiles, wires = neurons // rig.machine.neuron.neurons, graph.fabric.lines

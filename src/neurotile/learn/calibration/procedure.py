@@ -4,14 +4,15 @@ import numpy as np
 
 from neurotile._checks import positive
 from neurotile._progress import Progress, Report, reporting
-from neurotile.errors import HostError, ParameterError
+from neurotile.errors import HostError
 from neurotile.host import Driver
 from neurotile.learn.calibration.outputs import working_outputs
 from neurotile.learn.calibration.rig import Rig
 from neurotile.learn.calibration.switches import time_filters, working_switches
 from neurotile.learn.calibration.synapses import find_neurons, measure_synapses
-from neurotile.machine import Configuration, Settings
-from neurotile.machine.calibration import Calibration, Defects
+from neurotile.learn.checks import require_driver
+from neurotile.machine import Calibration, Configuration, Defects, Settings
+from neurotile.machine.settings import SWITCHES
 
 _SETTLING = 50  # time constants of a neuron, which leaves time for the wires too
 
@@ -24,12 +25,7 @@ def calibrate(
     `wait` is the time from setting the inputs to reading: by default 50 time constants of a
     neuron. Raise it if the wires or the neurons are slow.
     """
-    if not isinstance(driver, Driver):
-        raise ParameterError(
-            f"expected a Driver, not a {type(driver).__name__}; "
-            "get one from neurotile.host.connect(machine, device=...)"
-        )
-    machine = driver.machine
+    machine = require_driver(driver).machine
     default = max(_SETTLING * machine.neuron.tau, 1 / driver.backend.rate)
     rig = Rig(driver, default if wait is None else positive("wait (s)", wait))
     with reporting("calibrating", progress) as report:
@@ -50,36 +46,34 @@ def _measure(rig: Rig, report: Report) -> Calibration:
             "check the supply and the pads, or raise wait"
         )
     good = working_switches(rig, alive, rng, lambda done: report(0.6 * done))
-    synapses = measure_synapses(rig, good, lambda done: report(0.6 + 0.3 * done))
+    survey = measure_synapses(rig, good, lambda done: report(0.6 + 0.3 * done))
 
     # A neuron that fails on most lines is the fault itself, and must not condemn them all.
-    failures = (~synapses.sound & synapses.fed[:, :, None]).sum(axis=1)
-    alive &= (2 * failures < synapses.fed.sum(axis=1, keepdims=True)).ravel()
+    failures = (~survey.sound & survey.fed[:, :, None]).sum(axis=1)
+    alive &= (2 * failures < survey.fed.sum(axis=1, keepdims=True)).ravel()
     live = alive.reshape(machine.tiles, 1, -1)
-    broken = ~synapses.sound & synapses.fed[:, :, None] & live
-    lines = synapses.fed & ~broken.any(axis=2)
+    broken = ~survey.sound & survey.fed[:, :, None] & live
+    lines = survey.fed & ~broken.any(axis=2)
 
-    outputs = working_outputs(rig, good, alive, lines, synapses, rng)
+    outputs = working_outputs(rig, good, alive, lines, survey, rng)
     filters, taus = time_filters(rig, good, alive, lines, rng, lambda d: report(0.9 + 0.1 * d))
     unusable = ~(good | outputs | filters)
-    switches = ("crosspoints", "north", "south", "east", "west")
     defects = Defects(
-        machine,
+        machine=machine,
         neurons=~alive,
         filters=graph.field("filter_on", unusable),
-        lines=~synapses.fed,
+        lines=~survey.fed,
         synapses=broken,
-        **{name: graph.field(name, unusable) for name in switches},
+        **{name: graph.field(name, unusable) for name in SWITCHES},
     )
-    nominal, taus = Calibration.nominal(machine), graph.field("filter_on", taus)
-    gains_ok, offsets_ok = synapses.sound & live, np.isfinite(synapses.offsets) & alive
+    taus = graph.field("filter_on", taus)
     return Calibration(
-        machine,
-        gains=np.where(gains_ok[..., None], synapses.gains, nominal.gains),
-        gains_ok=gains_ok,
-        offsets=np.where(offsets_ok, synapses.offsets, 0),
-        offsets_ok=offsets_ok,
-        taus=np.nan_to_num(taus, nan=1),
+        machine=machine,
+        gains=survey.gains,
+        gains_ok=survey.sound & live,
+        offsets=survey.offsets,
+        offsets_ok=np.isfinite(survey.offsets) & alive,
+        taus=taus,
         taus_ok=np.isfinite(taus),
         defects=defects,
     )

@@ -1,17 +1,13 @@
 """The test rig: loads patterns through the driver, and reads every neuron."""
 
-from collections.abc import Mapping
-
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Mask
 from neurotile.errors import ConfigurationError, HostError
 from neurotile.host import Driver
 from neurotile.learn.calibration.forest import TAKEN, Forest, feed, new_forest
-from neurotile.learn.calibration.graph import Mask, graph_of
+from neurotile.learn.calibration.graph import graph_of
 from neurotile.machine import Configuration, Settings, Symbols
-
-Array = NDArray[np.float64]
 
 
 class Rig:
@@ -46,7 +42,7 @@ class Rig:
         """Configure the machine. Each pad of `forest` gets the channel that it is labelled with."""
         labels = forest.label[forest.is_pad]
         used = np.flatnonzero((labels >= 0) | (labels == TAKEN))
-        pads: Mapping[int, int] = {int(pad): max(int(labels[pad]), 0) for pad in used}
+        pads = {int(pad): max(int(labels[pad]), 0) for pad in used}
         symbols = Symbols({"x": channels}, self._populations, pads)
         try:
             self.driver.configure(Configuration(self.machine, settings.to_bits(), symbols))
@@ -57,15 +53,15 @@ class Rig:
                 "replace the switch chip"
             ) from None
 
-    def read(self, volts: Array) -> Array:
+    def read(self, volts: Floats) -> Floats:
         """The readings `[row, neuron]` for inputs `[row, channel]`."""
         return self.driver.measure({"x": volts}, self.wait)["neurons"]
 
-    def exact(self, volts: Array) -> Array:
+    def exact(self, volts: Floats) -> Floats:
         """The nearest voltages that the DAC has codes for."""
         return self.machine.dac.decode(self.machine.dac.encode(volts))
 
-    def linear(self, readings: Array) -> Mask:
+    def linear(self, readings: Floats) -> Mask:
         """Which readings `[..., neuron]` are clear of both the threshold and the ceiling."""
         margin = max(0.01 * self.span, self.machine.adc.step / 2)
         return np.asarray((readings > margin) & (readings < self.ceilings - margin))
@@ -84,7 +80,7 @@ class Rig:
         return forest, fed
 
 
-def fit_lines(x: Array, y: Array, valid: Mask) -> tuple[Array, Array]:
+def fit_lines(x: Floats, y: Floats, valid: Mask) -> tuple[Floats, Floats]:
     """Least-squares slopes and intercepts along the second last axis; NaN with too few points."""
     with np.errstate(invalid="ignore", divide="ignore"):
         mean_x, mean_y = ((v * valid).sum(axis=-2) / valid.sum(axis=-2) for v in (x, y))

@@ -6,30 +6,33 @@ suspects, and are tried again one at a time.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from neurotile._arrays import Floats, Mask
 from neurotile._progress import Report
 from neurotile.compiler.design import rank_in_run
 from neurotile.learn.calibration.forest import Forest, lay_tests, new_forest, paths_of
-from neurotile.learn.calibration.graph import Ints, Mask
-from neurotile.learn.calibration.rig import Array, Rig, fit_lines
+from neurotile.learn.calibration.graph import Indices
+from neurotile.learn.calibration.rig import Rig, fit_lines
 
 _WANDER = 12  # untried switches in a row: more would clear more at once, but crowd the fabric
 _STRIKES = 2  # failures, with a listener chosen afresh, after which a switch counts as open
 _PATIENCE = 4  # times that no path may be found, before the rest count as out of reach
 _SAMPLES, _SPACING = 12, 1 / 3  # of a step response, and in time constants
+_HEIGHTS = 1, 1 / 4  # of the step: the lower one is for listeners that reach their ceiling too soon
 
-Listen = Callable[[Ints, Ints, float], Mask]
+Listen = Callable[[Indices, Indices, float], Mask]
 """Given the paths, their neurons, and volts for the pads: which paths conduct."""
 
 
 def working_switches(rig: Rig, alive: Mask, rng: np.random.Generator, report: Report) -> Mask:
     """The edges that were seen to conduct. Filters and the neurons' own cuts are not tried."""
 
-    def listen(paths: Ints, neurons: Ints, volts: float) -> Mask:
+    def listen(paths: Indices, neurons: Indices, volts: float) -> Mask:
         rest, driven = rig.read(np.array([[0.0], [volts]]))[:, neurons]
-        return np.asarray(driven - rest > _level(rig)[2] / 4)
+        return np.asarray(driven - rest > _level(rig).reading / 4)
 
     graph = rig.graph
     wanted = ~(graph.is_filter | graph.is_output)
@@ -39,32 +42,43 @@ def working_switches(rig: Rig, alive: Mask, rng: np.random.Generator, report: Re
 
 def time_filters(
     rig: Rig, good: Mask, alive: Mask, lines: Mask, rng: np.random.Generator, report: Report
-) -> tuple[Mask, Array]:
+) -> tuple[Mask, Floats]:
     """By edge: the filters that conduct, and their time constants over the nominal, or NaN."""
     graph, spacing = rig.graph, _SPACING * rig.machine.switch.tau_min
     ratios = np.full(graph.count, np.nan)
 
-    def listen(paths: Ints, neurons: Ints, volts: float) -> Mask:
-        rig.driver.stimulate({"x": volts})
-        readings = rig.driver.record(_SAMPLES * spacing, spacing)["neurons"][1:]
-        heard, valid = readings[:, neurons], rig.linear(readings)[:, neurons]
-        # No gain, offset or delay affects the factor in y[k + 1] = decay * y[k] + c.
-        decay, _ = fit_lines(heard[:-1], heard[1:], valid[:-1] & valid[1:])
-        passed = np.ptp(heard, axis=0) > _level(rig)[2] / 10
+    def listen(paths: Indices, neurons: Indices, volts: float) -> Mask:
         filters = paths[graph.is_filter[paths] & (paths >= 0)]
-        timed = passed & (decay > 0) & (decay < 1)
-        ratios[filters[timed]] = -_SPACING / np.log(decay[timed])
-        return np.asarray(passed)
+        passed = np.zeros(len(paths), np.bool_)
+        for height in _HEIGHTS:
+            rig.driver.discharge()
+            rig.driver.stimulate({"x": height * volts})
+            readings = rig.driver.record(_SAMPLES * spacing, spacing)["neurons"][1:]
+            heard, valid = readings[:, neurons], rig.linear(readings)[:, neurons]
+            # No gain, offset or delay affects the factor in y[k + 1] = decay * y[k] + c.
+            decay, _ = fit_lines(heard[:-1], heard[1:], valid[:-1] & valid[1:])
+            passed |= np.ptp(heard, axis=0) > _level(rig).reading / 10
+            timed = passed & (decay > 0) & (decay < 1) & np.isnan(ratios[filters])
+            ratios[filters[timed]] = -_SPACING / np.log(decay[timed])
+            if not np.isnan(ratios[filters]).any():
+                break
+        return passed
 
     found = _screen(rig, graph.is_filter, good, alive, lines, listen, rng, report)
     return found & graph.is_filter, ratios
 
 
-def _level(rig: Rig) -> tuple[int, float, float]:
+class _Level(NamedTuple):
+    word: int
+    volts: float
+    reading: float
+
+
+def _level(rig: Rig) -> _Level:
     """A word and an input that bring a neuron to about 60% of its range, and that reading."""
     word, gain = rig.word(0.7 * rig.span / rig.drive)
     volts = min(rig.drive, 0.6 * rig.span / gain)
-    return word, volts, gain * volts
+    return _Level(word, volts, gain * volts)
 
 
 def _screen(
@@ -100,7 +114,7 @@ def _screen(
             continue
         ends = ends[np.argsort(graph.tile_of[ends], kind="stable")]
         paths = paths_of(graph, forest, ends)
-        passed = listen(paths, _load(rig, forest, ends, alive, rng), _level(rig)[1])
+        passed = listen(paths, _load(rig, forest, ends, alive, rng), _level(rig).volts)
 
         good[paths[passed][paths[passed] >= 0]] = True
         untried[paths[paths >= 0]] = False
@@ -110,13 +124,15 @@ def _screen(
     return good
 
 
-def _load(rig: Rig, forest: Forest, ends: Ints, alive: Mask, rng: np.random.Generator) -> Ints:
+def _load(
+    rig: Rig, forest: Forest, ends: Indices, alive: Mask, rng: np.random.Generator
+) -> Indices:
     """Load a pattern in which a random live neuron of its tile hears each of the lines `ends`."""
     graph, per_tile = rig.graph, rig.machine.neuron.neurons
     tiles = graph.tile_of[ends]
     order = np.argsort((rng.random(len(alive)) - alive).reshape(-1, per_tile), axis=1)
     places = order[tiles, rank_in_run(tiles)]
     settings = rig.wire(forest)
-    settings.weights[tiles, graph.line_of[ends], places] = _level(rig)[0]
+    settings.weights[tiles, graph.line_of[ends], places] = _level(rig).word
     rig.load(forest, settings, 1)
     return np.asarray(tiles * per_tile + places, np.int32)

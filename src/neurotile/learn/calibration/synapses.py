@@ -2,7 +2,7 @@
 
 A gain is a sum of mirrors times a range, in each sign path. So each mirror is measured in one
 range, and each range with all mirrors on. The reading that this leaves over, and that of the word
-zero, check for stuck bits.
+zero, check for stuck mirrors. A stuck range shows in two ranges that read alike.
 """
 
 from typing import NamedTuple
@@ -10,24 +10,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints, Mask
 from neurotile._progress import Report
-from neurotile.learn.calibration.graph import Mask
-from neurotile.learn.calibration.rig import Array, Rig, fit_lines
+from neurotile.learn.calibration.rig import Rig, fit_lines
 from neurotile.machine import GainCode
 
-_LEVELS = np.array([0.0, 0.4, 1.0])  # of a line's swing; any two in the linear range will do
-_BIASES = (1, 0.4, 2.5, 0.1)  # tried in turn, since a faulty synapse can upset its neuron's bias
+Gains = NDArray[np.float32]
+
+# Each try is a factor on the neurons' bias, and parts of a line's swing, of which two must fall in
+# the linear range. The later tries are for steep neurons, strong synapses and upset biases.
+_LADDER = (0.0, 0.1, 0.3, 1.0)
+_TRIES = ((1.0, (0.0, 0.4, 1.0)), (0.5, _LADDER), (0.2, _LADDER), (2.5, _LADDER))
 _RAMP = np.linspace(0.1, 0.8, 8)  # of a neuron's range, to find its offset
 _DOUBT = 2.0  # a gain this many times off, and far beyond the general spread, is a fault
 
 
-class Synapses(NamedTuple):
+class Survey(NamedTuple):
     """What was measured, in the units of `Calibration`."""
 
-    gains: NDArray[np.float32]  # [tile, line, neuron, word]
+    gains: Gains  # [tile, line, neuron, word]
     sound: Mask  # [tile, line, neuron]
     fed: Mask  # [tile, line]
-    offsets: Array  # [neuron], or NaN
+    offsets: Floats  # [neuron], or NaN
 
 
 def find_neurons(rig: Rig) -> Mask:
@@ -41,7 +45,7 @@ def find_neurons(rig: Rig) -> Mask:
     return np.asarray(driven - rest > rig.span / 4)
 
 
-def measure_synapses(rig: Rig, usable: Mask, report: Report) -> Synapses:
+def measure_synapses(rig: Rig, usable: Mask, report: Report) -> Survey:
     """Measure all synapses at once, with each line of a tile on a channel of its own."""
     machine, code = rig.machine, rig.machine.synapse.gains
     basis, lines = _basis(code), np.arange(machine.lines)
@@ -60,8 +64,8 @@ def measure_synapses(rig: Rig, usable: Mask, report: Report) -> Synapses:
         report((turn + 1) / len(basis))
     found /= machine.neuron.slope
     gains = _all_words(code, found)
-    sound = _plausible(rig, basis, found, gains) & fed[:, :, None]
-    return Synapses(gains, sound, fed, _median(offsets, 0) / machine.neuron.slope)
+    sound = _sound(rig, basis, found, gains) & fed[:, :, None]
+    return Survey(gains, sound, fed, _median(offsets, 0) / machine.neuron.slope)
 
 
 def _home(code: GainCode) -> int:
@@ -70,7 +74,7 @@ def _home(code: GainCode) -> int:
     return int(np.abs(np.log(np.maximum(np.array(code.ranges) * middle, 1e-12))).argmin())
 
 
-def _basis(code: GainCode) -> NDArray[np.int64]:
+def _basis(code: GainCode) -> Ints:
     """The words to measure, with alternating signs: whole ranges, single mirrors, and zero."""
     count = len(code.mirrors)
     words = [which << count | (1 << count) - 1 for which in range(len(code.ranges))]
@@ -78,30 +82,30 @@ def _basis(code: GainCode) -> NDArray[np.int64]:
     return np.array([word | sign << code.bits for word in words for sign in (0, 1)], np.int64)
 
 
-def _slopes(rig: Rig, gains: Array, fed: Mask) -> Array:
+def _slopes(rig: Rig, gains: Floats, fed: Mask) -> Floats:
     """Volts of reading for a volt of each line, `[line, neuron]`, given the nominal `gains`."""
     count, span, pushes = len(gains), rig.span, np.maximum(gains, 0)
     start = np.where(gains < 0, 0.7, 0.2) * span
     swing = np.minimum(0.5 * span / np.maximum(np.abs(gains), 1e-12), rig.drive)
-    steps = rig.exact(np.outer(swing, _LEVELS))
     # Many lines share the bias, which evens out their mismatch. Strong lines get less voltage.
     share = (pushes > 0) / np.maximum(pushes, 1)
     bias = np.outer(start / np.maximum(share @ pushes - share * pushes, 1e-12), share)
 
     slopes = np.full((count, rig.machine.neurons), np.nan)
     wanted = np.repeat(fed.T, rig.machine.neuron.neurons, axis=1) & (rig.ceilings > span / 4)
-    for factor in _BIASES:
+    for factor, levels in _TRIES:
         if not len(lines := np.flatnonzero((np.isnan(slopes) & wanted).any(axis=1))):
             break
-        rows = np.repeat(np.minimum(factor * bias[lines, None], rig.drive), len(_LEVELS), axis=1)
-        rows[np.arange(len(lines)), :, lines] = steps[lines]
-        readings = rig.read(rows.reshape(-1, count)).reshape(len(lines), len(_LEVELS), -1)
-        found, _ = fit_lines(steps[lines, :, None], readings, rig.linear(readings))
+        steps = rig.exact(np.outer(swing[lines], levels))
+        rows = np.repeat(np.minimum(factor * bias[lines, None], rig.drive), len(levels), axis=1)
+        rows[np.arange(len(lines)), :, lines] = steps
+        readings = rig.read(rows.reshape(-1, count)).reshape(len(lines), len(levels), -1)
+        found, _ = fit_lines(steps[:, :, None], readings, rig.linear(readings))
         slopes[lines] = np.where(np.isnan(slopes[lines]), found, slopes[lines])
     return slopes
 
 
-def _intercepts(rig: Rig, gains: Array) -> Array:
+def _intercepts(rig: Rig, gains: Floats) -> Floats:
     """Where each neuron's straight part meets 0 V of input, from a ramp on one line."""
     pushes = np.maximum(gains, 1e-12)
     line = int(np.abs(np.log(pushes)).argmin())
@@ -111,7 +115,7 @@ def _intercepts(rig: Rig, gains: Array) -> Array:
     return fit_lines(rows[:, line, None], readings, rig.linear(readings))[1]
 
 
-def _all_words(code: GainCode, found: NDArray[np.float32]) -> NDArray[np.float32]:
+def _all_words(code: GainCode, found: Gains) -> Gains:
     """The gain of every word, from those of the basis."""
     paths = found.reshape(*found.shape[:-1], -1, 2).swapaxes(-1, -2)  # [..., sign, basis]
     gains, count = paths[..., : len(code.ranges), None], len(code.mirrors)
@@ -124,27 +128,40 @@ def _all_words(code: GainCode, found: NDArray[np.float32]) -> NDArray[np.float32
     return np.where(np.tile(code.table, 2) > 0, gains, np.float32(0))
 
 
-def _plausible(
-    rig: Rig, basis: NDArray[np.int64], found: NDArray[np.float32], gains: NDArray[np.float32]
-) -> Mask:
+def _sound(rig: Rig, basis: Ints, found: Gains, gains: Gains) -> Mask:
     """Which synapses behave as mismatched copies of the design, with no bit stuck."""
-    code = rig.machine.synapse.gains
-    nominal = code.decode(basis)
-    # The gain that two codes of the ADC stand for. Nothing finer can be told.
-    blur = 2 * max(rig.machine.adc.step, 1e-3) / (rig.drive * rig.machine.neuron.slope)
+    machine, code = rig.machine, rig.machine.synapse.gains
+    nominal = code.decode(basis).astype(np.float32)
+    # The gain that two codes of the ADC stand for, and the relative error of a measurement.
+    blur = 2 * max(machine.adc.step, 1e-3) / (rig.drive * machine.neuron.slope)
+    fine = 0.03 + 8 * max(machine.adc.step, machine.dac.step) / rig.span
+
+    def alike(one: Gains, other: Gains) -> Mask:
+        return np.asarray(np.abs(one - other) < fine * np.abs(other) + 8 * blur)
+
     clear = np.abs(nominal) > 4 * blur
+    sound = _within_spread(found[..., clear] / nominal[clear])
+    sound &= alike(found[..., ~clear], nominal[~clear]).all(axis=-1)
+    sound &= alike(gains[..., basis], found).all(axis=-1)  # the mirrors add up
+    # Wide mismatch can hide a gain from the wrong range, but not that a bit changes nothing.
+    ranged = np.arange(2 * len(code.ranges))  # the start of the basis: [range, sign]
+    for bit in range(code.bits - len(code.mirrors)):
+        flipped = ranged ^ 2 << bit
+        if (clear[ranged] & (nominal[ranged] ** 2 > (_DOUBT * nominal[flipped]) ** 2)).any():
+            sound &= ~alike(found[..., ranged], found[..., flipped]).all(axis=-1)
+    return sound
+
+
+def _within_spread(ratios: Gains) -> Mask:
+    """Which synapses have no outlier among their gains over the nominal ones."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        errors = np.log(found[..., clear] / nominal[clear].astype(np.float32))
+        errors = np.log(ratios)
     errors -= _median(errors, (1, 3))[:, None, :, None]  # the neuron's slope, and the corner
     spread = 1.4826 * float(_median(np.abs(errors[..., ::3]).ravel(), 0))  # a robust σ
-    sound = (np.abs(errors) < np.fmax(np.log(_DOUBT), 6 * spread)).all(axis=-1)
-    sound &= (np.abs(found[..., ~clear] - nominal[~clear]) < 8 * blur).all(axis=-1)
-    fine = 0.03 + 8 * max(rig.machine.adc.step, rig.machine.dac.step) / rig.span
-    agree = np.abs(gains[..., basis] - found) < fine * np.abs(found) + 8 * blur
-    return np.asarray(sound & agree.all(axis=-1))
+    return np.asarray((np.abs(errors) < np.fmax(np.log(_DOUBT), 6 * spread)).all(axis=-1))
 
 
-def _median(values: NDArray[np.floating], axis: int | tuple[int, ...]) -> Array:
+def _median(values: NDArray[np.floating], axis: int | tuple[int, ...]) -> Floats:
     """Of the values that are finite; NaN, without a warning, where none is."""
     finite = np.isfinite(values)
     some = finite.any(axis=axis, keepdims=True)
