@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from neurotile._arrays import Floats, Ints
 from neurotile.machine import Machine
-
-Array = NDArray[np.float64]
 
 # A neuron counts as clipped when its sum asks for OVERDRIVE volts more than its ceiling and its
 # output is within ARRIVED volts of it. A glitch of microseconds in a sum is no clipping.
@@ -23,7 +22,7 @@ class Knee(NamedTuple):
     start: float
     headroom: float
 
-    def apply(self, volts: Array) -> Array:
+    def apply(self, volts: Floats) -> Floats:
         """What a synapse makes of the voltage on its line."""
         within = np.clip(volts, -self.start, self.start)
         return within + (volts - within) / (1 + np.abs(volts - within) / self.headroom)
@@ -42,11 +41,11 @@ class Circuit:
     machine: Machine
     channels: int
     gains: csr_array  # [unit, signal]
-    offsets: Array  # [unit]
-    taus: Array  # [unit]
-    floors: Array  # [neuron]
-    ceilings: Array  # [neuron]
-    filter_sites: NDArray[np.int64]  # where on the machine each filter is
+    offsets: Floats  # [unit]
+    taus: Floats  # [unit]
+    floors: Floats  # [neuron]
+    ceilings: Floats  # [neuron]
+    filter_sites: Ints  # where on the machine each filter is
     knee: Knee | None = None
     slew_rate: float = np.inf  # V/s, of the neurons
 
@@ -65,24 +64,28 @@ class Circuit:
         """How many units."""
         return len(self.taus)
 
-    def sums(self, signals: Array) -> Array:
+    def sums(self, signals: Floats) -> Floats:
         """The sum of each unit."""
-        sums: Array = self.gains @ signals + self.offsets
+        sums: Floats = self.gains @ signals + self.offsets
         if self.knee:
             heard = self.gains @ self.knee.apply(signals) + self.offsets
             sums[: self.neurons] = heard[: self.neurons]
         return sums
 
-    def targets(self, sums: Array) -> Array:
+    def targets(self, sums: Floats) -> Floats:
         """The voltage that each unit moves towards."""
         neurons = rectify(sums[: self.neurons], self.floors, self.ceilings)
         return np.concatenate([neurons, sums[self.neurons :]])
 
-    def clipping(self, sums: Array) -> NDArray[np.bool_]:
-        """Which neurons are driven past their ceiling."""
-        return sums[: self.neurons] > np.maximum(self.ceilings - self.floors + OVERDRIVE, 0)
+    def clipping(self, sums: Floats) -> NDArray[np.bool_]:
+        """Which neurons are driven past their ceiling. Dead ones, whose ceiling is 0, are not."""
+        past = sums[: self.neurons] > np.maximum(self.ceilings - self.floors + OVERDRIVE, 0)
+        return past & (self.ceilings > 0)
 
 
-def rectify(sums: Array, floors: Array, ceilings: Array) -> Array:
+def rectify(sums: Floats, floors: Floats, ceilings: Floats) -> Floats:
     """The neuron curve."""
     return np.where(sums > 0, np.minimum(floors + sums, ceilings), 0.0)
+
+
+Array = Floats  # TEMPORARY

@@ -11,18 +11,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import finite, positive, whole
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, Run, parameter
 from neurotile.sim.blocks.ports import Port, Ports
 from neurotile.sim.blocks.signals import Signal
 from neurotile.sim.sound import Sound
-
-__all__ = ["Cochlea"]
-
-Floats = NDArray[np.float64]
 
 _TOP = 0.45  # of the sample rate: a recording's own anti-alias filter cuts in above it
 _QUIETEST = 1e-3  # of full scale: automatic gain stops here, so that dither stays quiet
@@ -134,7 +131,7 @@ class _Band:
         self._pairs = np.array([[(1 - abs(pole)) ** 2, 0, 0, 1, -2 * pole, pole**2]] * 2)
         self._ringing, self._held = np.zeros((2, 2), complex), np.zeros(1)
 
-    def hear(self, samples: Floats, reads: NDArray[np.int64]) -> Floats:
+    def hear(self, samples: Floats, reads: Ints) -> Floats:
         """The smoothed envelope, at the sample numbers `reads`."""
         from scipy.signal import lfilter, sosfilt
 

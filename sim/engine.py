@@ -5,10 +5,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints
 from neurotile.sim.clock import Ticks
 from neurotile.sim.stimulus import Table
-
-Array = NDArray[np.float64]
 
 
 class State(NamedTuple):
@@ -19,7 +18,7 @@ class State(NamedTuple):
     """
 
     now: int  # ticks
-    values: Array  # [unit]
+    values: Floats  # [unit]
     history: NDArray[np.float32] | None = None
     pace: Ticks | None = None
 
@@ -36,12 +35,10 @@ class Engine(Protocol):
     @property
     def steps(self) -> int: ...
 
-    def run(
-        self, inputs: Table, stops: Ticks, rows: Ticks, neurons: NDArray[np.int64], out: Array
-    ) -> None:
+    def run(self, inputs: Table, stops: Ticks, rows: Ticks, neurons: Ints, out: Floats) -> None:
         """Advance to each stop, and put the `neurons` in its row of `out` unless that is -1."""
 
-    def values(self) -> Array:
+    def values(self) -> Floats:
         """The voltage of each unit."""
 
     def take_clipped(self) -> NDArray[np.bool_]:
@@ -52,7 +49,7 @@ class Engine(Protocol):
     def load(self, state: State) -> None: ...
 
 
-def hold(engine: Engine, volts: Array, stop: int) -> None:
+def hold(engine: Engine, volts: Floats, stop: int) -> None:
     """Advance to `stop` with constant inputs, recording nothing."""
     inputs = Table(np.array([engine.now, stop]), np.array([volts, volts]))
     engine.run(inputs, np.array([stop]), np.array([-1]), np.empty(0, np.int64), np.empty((0, 0)))

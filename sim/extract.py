@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from neurotile._arrays import Floats
 from neurotile.errors import NeurotileWarning
 from neurotile.machine import Configuration, Settings
 from neurotile.machine.fabric import fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, Netlist, trace_nets
-from neurotile.sim.circuit import Array, Circuit, Knee
+from neurotile.sim.circuit import Circuit, Knee
 from neurotile.sim.device import Bandwidth, Compression, Faults, Wiring
 from neurotile.sim.device.parasitics import parasitics
 from neurotile.sim.device.silicon import Silicon
@@ -29,7 +30,7 @@ class _Units(NamedTuple):
     """Equations over the netlist's signals and any wire units, which come after them."""
 
     gains: csr_array
-    taus: Array
+    taus: Floats
 
 
 def extract(config: Configuration, silicon: Silicon | None = None) -> Circuit:
@@ -115,7 +116,7 @@ def _through_wires(
     netlist: Netlist,
     listens: csr_array,
     sources: NDArray[np.int32],
-    taus: Array,
+    taus: Floats,
 ) -> _Units:
     """The equations with the routes' parasitics.
 
@@ -162,7 +163,7 @@ def _through_wires(
     return _Units(gains, np.r_[taus + mean_delay, wire_taus])
 
 
-def _longest_folded(netlist: Netlist, listens: csr_array, sources: NDArray[np.int32]) -> Array:
+def _longest_folded(netlist: Netlist, listens: csr_array, sources: NDArray[np.int32]) -> Floats:
     """For each end, the longest delay that gets no state, in time constants of a neuron."""
     first, count = netlist.first_neuron, netlist.first_filter - netlist.first_neuron
     longest = np.where((sources >= VREF) & (sources < first), _LONG_PAD_DELAY, _LONG_DELAY)

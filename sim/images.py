@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
+from neurotile._arrays import Floats
 from neurotile._files import StrPath, read_bytes
 from neurotile.errors import FileError, ParameterError
-from neurotile.sim.blocks.ports import Array, numbers
+from neurotile.sim.blocks.ports import numbers
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
 
 
-def read_frames(frames: Any, shape: tuple[int, int]) -> Array:
+def read_frames(frames: Any, shape: tuple[int, int]) -> Floats:
     """`[frame, row, column]`, from one file or from a sequence of files and arrays."""
     if isinstance(frames, str | os.PathLike) or not np.iterable(frames):
         frames = [frames]
@@ -46,7 +47,7 @@ def _read(path: StrPath) -> Iterator[Any]:
         ) from None
 
 
-def _brightness(picture: Any) -> Array:
+def _brightness(picture: Any) -> Floats:
     values = numbers("an image", picture)
     if (kind := np.asarray(picture).dtype) in (np.uint8, np.uint16):
         values = values / np.iinfo(kind).max
@@ -66,7 +67,7 @@ def _brightness(picture: Any) -> Array:
     return values
 
 
-def _resize(values: Array, shape: tuple[int, int]) -> Array:
+def _resize(values: Floats, shape: tuple[int, int]) -> Floats:
     """Each pixel gets the mean of the area that it covers."""
     if values.shape == shape:
         return values

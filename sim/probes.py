@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import choices, finite
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.clock import LONGEST, Ticks, to_ticks
 
-Integers = NDArray[np.int64]
 Record = str | Iterable[str] | Mapping[str, ArrayLike | slice | None] | None
 
 MEMORY_LIMIT = 4 << 30
@@ -29,7 +29,7 @@ class Probes:
             names = [record] if isinstance(record, str) or not np.iterable(record) else record
             record = dict.fromkeys(names)
         self.columns: dict[str, slice] = {}
-        self.elements: dict[str, Integers] = {}
+        self.elements: dict[str, Ints] = {}
         chosen, width = [np.empty(0, np.int64)], 0
         for name, part in record.items():
             if name not in populations:
@@ -44,12 +44,12 @@ class Probes:
             chosen.append(neurons)
         self.neurons = np.concatenate(chosen)
 
-    def split(self, table: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    def split(self, table: Floats) -> dict[str, Floats]:
         """The columns of each population."""
         return {name: table[..., columns] for name, columns in self.columns.items()}
 
 
-def _elements(name: str, size: int, part: ArrayLike | slice) -> Integers:
+def _elements(name: str, size: int, part: ArrayLike | slice) -> Ints:
     try:
         return np.arange(size)[part if isinstance(part, slice) else np.ravel(part)]
     except (IndexError, TypeError, ValueError):
@@ -72,7 +72,7 @@ class Timetable:
         self.count = math.ceil(duration / self.spacing * (1 - 1e-12) - 1e-9) + 1
         """How many stops."""
 
-    def stops(self, first: int, end: int) -> tuple[Ticks, Integers]:
+    def stops(self, first: int, end: int) -> tuple[Ticks, Ints]:
         """The times of some stops, and the number of the sample that each is, or -1."""
         index = np.arange(first, min(end, self.count))
         ticks = np.minimum(self.start + to_ticks(index * self.spacing), self.end)
@@ -80,7 +80,7 @@ class Timetable:
         number, part = np.divmod(index, self._between)
         return ticks, np.where((part == 0) & (number < self.samples), number, -1)
 
-    def times(self, first: int, end: int) -> NDArray[np.float64]:
+    def times(self, first: int, end: int) -> Floats:
         """The times, in seconds, of some samples."""
         ticks = self.start + to_ticks(np.arange(first, end) * self.sample)
         return np.minimum(ticks, self.end) / 1e12

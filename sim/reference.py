@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import LSODA
 
+from neurotile._arrays import Floats, Ints
 from neurotile.errors import SimulationError
-from neurotile.sim.circuit import ARRIVED, Array, Circuit
+from neurotile.sim.circuit import ARRIVED, Circuit
 from neurotile.sim.clock import TICK, Ticks
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.engine import State
@@ -27,9 +28,7 @@ class ReferenceEngine:
         self._slew[: circuit.neurons] = circuit.slew_rate
         self.now = self.steps = 0
 
-    def run(
-        self, inputs: Table, stops: Ticks, rows: Ticks, neurons: NDArray[np.int64], out: Array
-    ) -> None:
+    def run(self, inputs: Table, stops: Ticks, rows: Ticks, neurons: Ints, out: Floats) -> None:
         noise = Table(np.zeros(1, np.int64), np.zeros((1, self._circuit.neurons)))
         if self._noise:
             start, period, values = self._noise.between(self.now, int(stops[-1]))
@@ -44,17 +43,17 @@ class ReferenceEngine:
             if row >= 0:
                 out[row] = self._values[neurons]
 
-    def _integrate(self, duration: float, inputs: Array, noise: Array) -> None:
+    def _integrate(self, duration: float, inputs: Floats, noise: Floats) -> None:
         """Advance while the inputs and the noise go evenly from one row to the other."""
         circuit = self._circuit
 
-        def sums(t: float, values: Array) -> Array:
+        def sums(t: float, values: Floats) -> Floats:
             blend = np.array([1 - t / duration, t / duration])
             sums = circuit.sums(np.concatenate([blend @ inputs, values]))
             sums[: circuit.neurons] += blend @ noise
             return sums
 
-        def slopes(t: float, values: Array) -> Array:
+        def slopes(t: float, values: Floats) -> Floats:
             slopes = (circuit.targets(sums(t, values)) - values) / circuit.taus
             return np.clip(slopes, -self._slew, self._slew)
 
@@ -79,7 +78,7 @@ class ReferenceEngine:
                 )
         self._values = solver.y
 
-    def values(self) -> Array:
+    def values(self) -> Floats:
         return self._values.copy()
 
     def take_clipped(self) -> NDArray[np.bool_]:

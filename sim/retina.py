@@ -15,14 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.fft import dctn, idctn
 
+from neurotile._arrays import Floats
 from neurotile._checks import positive, whole
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, parameter
-from neurotile.sim.blocks.ports import Array, Port, Ports, Values
+from neurotile.sim.blocks.ports import Port, Ports, Values
 from neurotile.sim.images import read_frames
-
-__all__ = ["Retina"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,14 +71,14 @@ class Retina(Block):
             "off": np.clip(-contrast, 0, self.ceiling),
         }
 
-    def still(self, image: ArrayLike | StrPath) -> dict[str, Array]:
+    def still(self, image: ArrayLike | StrPath) -> dict[str, Floats]:
         """The steady volts of each output, for an array or an image file of any size."""
         state = {"level": self._receptors(read_frames([image], self.shape)[0].ravel())}
         return {**state, **self.observe(0.0, state, {})}
 
     def film(
         self, frames: Iterable[Any] | StrPath, rate: float, *, sample: float = 1e-3
-    ) -> dict[str, tuple[Array, Array]]:
+    ) -> dict[str, tuple[Floats, Floats]]:
         """Each output as a pair `(times, volts)`, for frames shown `rate` times a second.
 
         `frames` holds arrays or image files, or is one animated file. Each fades into the next,
@@ -95,12 +94,12 @@ class Retina(Block):
         )
         return {name: (trace.t, trace[name]) for name in trace}
 
-    def _receptors(self, light: Array) -> Array:
+    def _receptors(self, light: Floats) -> Floats:
         darkness = self.actual("dark", light.size)
         return np.asarray(self.ceiling * np.log1p(light / darkness) / math.log1p(1 / self.dark))
 
     @cached_property
-    def _passed(self) -> Array:
+    def _passed(self) -> Floats:
         """The part of each cosine mode that the grid, whose edges are open, does not average."""
         down, across = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in self.shape)
         return np.asarray(1 - 1 / (1 + self.spread**2 * np.add.outer(down, across)))

@@ -1,24 +1,24 @@
 """Whole runs in one call: one stimulus, or a batch of stimuli or of chips."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from threading import local
-from typing import Any
 
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Ints
 from neurotile._checks import whole
 from neurotile._files import StrPath
-from neurotile._progress import Progress, reporting
-from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile._parallel import parallel_map
+from neurotile._progress import Progress
+from neurotile.errors import ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
+from neurotile.sim.clipping import merged, warn_of
 from neurotile.sim.device import Device
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
-from neurotile.sim.recording import record_to
 from neurotile.sim.simulator import Simulator
 from neurotile.sim.stimulus import Inputs
 from neurotile.sim.trace import Trace
+from neurotile.sim.trace_file import Recorder
 
 
 def simulate(
@@ -59,16 +59,27 @@ def simulate(
         trace = simulator.run(inputs, duration, sample, record=record, progress=progress)
     else:
         chunks = simulator.stream(inputs, duration, sample, record=record, progress=progress)
-        trace = record_to(out, chunks)
-    if trace.clipped:
-        counts = ", ".join(f"{len(which)} of {name}" for name, which in trace.clipped.items())
-        warnings.warn(
-            f"neurons clipped at the {config.machine.neuron.ceiling:g} V ceiling ({counts}); "
-            "if that was not meant, lower their weights or inputs",
-            NeurotileWarning,
-            stacklevel=2,
-        )
+        trace = _stream_to(out, chunks)
+    warn_of(config, trace.clipped)
     return trace
+
+
+def _stream_to(path: StrPath, chunks: Iterable[Trace]) -> Trace:
+    """Write the chunks of one run as they come. Return the whole, mapped from the file."""
+    recorder, steps = Recorder(path), 0
+    clipped: dict[str, Ints] = {}
+    for chunk in chunks:
+        recorder.append(chunk.t, {name: chunk[name] for name in chunk})
+        steps, clipped = steps + chunk.steps, merged(clipped, chunk.clipped)
+    records = recorder.mapped()
+    return Trace(
+        records["t"],
+        {name: records[name] for name in chunk},
+        solver=chunk.solver,
+        steps=steps,
+        clipped=clipped,
+        elements=chunk.elements,
+    )
 
 
 def simulate_batch(
@@ -77,18 +88,20 @@ def simulate_batch(
     duration: float = 0.1,
     sample: float = 1e-3,
     *,
+    device: Device | None = None,
     seeds: int | Iterable[int] = 0,
     record: Record = None,
+    step: float | None = None,
+    tolerance: float = 4e-3,
+    solver: str = "auto",
+    initial: Mapping[str, ArrayLike] | None = None,
     threads: int | None = None,
     progress: Progress = None,
-    **options: Any,
 ) -> list[Trace]:
     """Simulate a list of stimuli, a list of chips (`seeds`), or both in pairs, on all cores.
 
-    Run `k` gives what `simulate` would. `options` are those of `Simulator`.
+    Run `k` gives what `simulate` would.
     """
-    from neurotile.sim.solver.engine import cores
-
     stimuli = [inputs] if inputs is None or isinstance(inputs, Mapping) else list(inputs)
     chips = list(seeds) if isinstance(seeds, Iterable) else [seeds]
     runs = len(chips) if len(stimuli) == 1 else len(stimuli)
@@ -104,7 +117,16 @@ def simulate_batch(
     def run(k: int) -> Trace:
         seed = chips[k % len(chips)]
         if not hasattr(mine, "seed") or mine.seed != seed:
-            mine.simulator = Simulator(config, seed=seed, threads=1, **options)
+            mine.simulator = Simulator(
+                config,
+                device=device,
+                seed=seed,
+                step=step,
+                tolerance=tolerance,
+                solver=solver,
+                initial=initial,
+                threads=1,
+            )
             mine.seed, mine.start = seed, mine.simulator.snapshot()
         else:
             mine.simulator.restore(mine.start)
@@ -112,13 +134,9 @@ def simulate_batch(
         stimulus = stimuli[k % len(stimuli)]
         return simulator.run(stimulus, duration, sample, record=record, progress=False)
 
-    traces: list[Trace] = []
-    pool = ThreadPoolExecutor(cores() if threads is None else whole("threads", threads, 1, 256))
-    try:
-        with reporting("simulating", progress) as report:
-            for trace in pool.map(run, range(runs)):
-                traces.append(trace)
-                report(len(traces) / runs)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    workers = None if threads is None else whole("threads", threads, 1, 256)
+    traces = parallel_map(
+        run, range(runs), workers=workers, threads=True, label="simulating", progress=progress
+    )
+    warn_of(config, merged(*(trace.clipped for trace in traces)))
     return traces

@@ -1,19 +1,21 @@
 """The simulator: one configured set of chips, and its state as time goes on."""
 
-import hashlib
 import time
-import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from neurotile._checks import choices, finite, whole
+from neurotile._arrays import Floats
+from neurotile._checks import choices, finite, one_of, whole
 from neurotile._progress import Progress, reporting
-from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile.errors import ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
-from neurotile.sim.circuit import Array, Circuit
+from neurotile.sim.circuit import Circuit
+from neurotile.sim.clipping import by_population
 from neurotile.sim.clock import LONGEST, to_ticks
+from neurotile.sim.conversion import Conversion
 from neurotile.sim.device import Converters, Device, Noise
 from neurotile.sim.device.converters import ConverterPair
 from neurotile.sim.device.noise import NoiseStream
@@ -21,16 +23,13 @@ from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.engine import Engine, State, hold
 from neurotile.sim.extract import extract
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
-from neurotile.sim.snapshot import Snapshot
-from neurotile.sim.stimulus import Inputs, Stimulus, Table, as_vector
+from neurotile.sim.snapshot import Snapshot, chips_digest, state_of
+from neurotile.sim.stimulus import Inputs, Stimulus, as_vector
 from neurotile.sim.trace import Trace
 
 SOLVERS = ("auto", "reference")
-UNNAMED = "(relays)"
-"""The key of `Trace.clipped` for neurons of no population, by their numbers on the machine."""
 
 _CHUNK_SECONDS = 0.2  # of work between chances to report progress or be interrupted
-_CACHED_VALUES = 1 << 14  # that the converters work on at a time
 _CHUNK_VALUES = 1 << 20  # of samples, inputs or noise held at a time
 
 
@@ -58,24 +57,19 @@ class Simulator:
         threads: int | None = None,
     ) -> None:
         machine = require_configuration(config).machine
-        if solver not in SOLVERS:
-            raise ParameterError(f"there is no solver {solver!r}; {choices(solver, SOLVERS)}")
+        self._solver = one_of("solver", solver, SOLVERS)
         if solver == "reference" and step is not None:
             raise ParameterError("the reference solver chooses its own steps; leave out step")
-        self._solver = solver
         self._step = None if step is None else finite("step (s)", step, 1e-9, LONGEST)
         self._tolerance = finite("tolerance (V)", tolerance, 1e-5, 1)
         self._threads = None if threads is None else whole("threads", threads, 1, 256)
         self._silicon = Silicon(device, machine, seed)
-        self._noise_seed = seed if noise_seed is None else whole("noise_seed", noise_seed)
+        self._noise_seed = whole("noise_seed", seed if noise_seed is None else noise_seed)
         noise = self._silicon.device.get(Noise)
         self._noise = NoiseStream(noise, machine.neurons, self._noise_seed) if noise else None
-        self._converting = self._silicon.device.get(Converters)
-        self.converters = ConverterPair(machine, self._converting)
-        """The DAC and the ADC of these chips."""
-        self._dac_clipped = False
+        self.converters = ConverterPair(machine, self._silicon.device.get(Converters))
         self._build(config)
-        if initial:
+        if initial is not None:
             self._engine.load(State(0, self._initial_values(initial)))
 
     def _build(self, config: Configuration) -> None:
@@ -92,12 +86,16 @@ class Simulator:
                 circuit, self._noise, self._step, self._tolerance, self._threads
             )
         self._config, self._circuit = config, circuit
+        converters = self._silicon.device.get(Converters)
+        self._conversion = Conversion(config, converters) if converters else None
         self._populations = {
             name: np.array(neurons, dtype=np.int64)
             for name, neurons in config.symbols.populations.items()
         }
 
-    def _initial_values(self, initial: Mapping[str, ArrayLike]) -> Array:
+    def _initial_values(self, initial: Mapping[str, ArrayLike]) -> Floats:
+        if not isinstance(initial, Mapping):
+            raise ParameterError(f"initial must map populations to volts, not be {initial!r:.60}")
         values = np.zeros(self._circuit.units)
         for name, volts in initial.items():
             if (neurons := self._populations.get(name)) is None:
@@ -120,7 +118,7 @@ class Simulator:
         return self._engine.now / 1e12
 
     @property
-    def outputs(self) -> Array:
+    def outputs(self) -> Floats:
         """The true voltage of every neuron, by its number on the machine."""
         return self._engine.values()[: self._circuit.neurons]
 
@@ -134,9 +132,7 @@ class Simulator:
         progress: Progress = None,
     ) -> Trace:
         """Go on for `duration` seconds. The trace starts at `time`, as do the inputs' clocks."""
-        stimulus = Stimulus(self._config.symbols.inputs, inputs)
-        probes = Probes(self._populations, record)
-        times = Timetable(self._engine.now, duration, sample)
+        stimulus, probes, times = self._plan(inputs, duration, sample, record)
         check_memory(times.samples, len(probes.neurons))
         whole_run, steps = np.empty((times.samples, len(probes.neurons))), self._engine.steps
         for _ in self._chunks(stimulus, probes, times, progress, whole_run):
@@ -153,9 +149,7 @@ class Simulator:
         progress: Progress = None,
     ) -> Iterator[Trace]:
         """As `run`, but yield the trace in consecutive pieces, so that memory stays constant."""
-        stimulus = Stimulus(self._config.symbols.inputs, inputs)
-        probes = Probes(self._populations, record)
-        times = Timetable(self._engine.now, duration, sample)
+        stimulus, probes, times = self._plan(inputs, duration, sample, record)
         steps = self._engine.steps
         for first, table in self._chunks(stimulus, probes, times, progress, None):
             if len(table):
@@ -198,29 +192,18 @@ class Simulator:
 
     def restore(self, snapshot: Snapshot) -> None:
         """Return to a snapshot of the same configuration, device and seeds."""
-        circuit, solver = self._identity()
-        if not isinstance(snapshot, Snapshot) or snapshot._circuit != circuit:
-            raise ParameterError(
-                "that is not a snapshot of this configuration, device and seed; "
-                "restore it in a Simulator made with the same ones"
-            )
-        state, units = snapshot._state, self._circuit.units
-        shapes = [part.shape for part in state[1:] if part is not None]
-        fitting = [(units,)], [(units,), (self._circuit.channels + units, 4), (3,)]
-        if shapes not in fitting or (state.pace is not None and state.pace.min() < 1):
-            raise ParameterError("that snapshot's state does not fit its circuit; take another")
-        self._engine.load(state if snapshot._solver == solver else State(state.now, state.values))
+        self._engine.load(state_of(snapshot, *self._identity(), self._circuit))
 
     def _identity(self) -> tuple[str, str]:
-        config, silicon = self._config, self._silicon
-        parts = (
-            config.machine.to_dict(),
-            sorted(config.symbols.pads.items()),
-            silicon.device.to_dict(),
-        )
-        text = repr((*parts, silicon.seed, int(self._noise_seed)))
-        digest = hashlib.sha256(text.encode() + config.bits).hexdigest()
-        return digest, repr((self._solver, self._step, self._tolerance))
+        chips = chips_digest(self._config, self._silicon, self._noise_seed)
+        return chips, repr((self._solver, self._step, self._tolerance))
+
+    def _plan(
+        self, inputs: Inputs | None, duration: float, sample: float, record: Record
+    ) -> tuple[Stimulus, Probes, Timetable]:
+        stimulus = Stimulus(self._config.symbols.inputs, inputs)
+        probes = Probes(self._populations, record)
+        return stimulus, probes, Timetable(self._engine.now, duration, sample)
 
     def _longest_chunk(self, density: float) -> float:
         """Seconds for which the noise, and inputs of `density` knots a second, fit in a chunk."""
@@ -235,13 +218,14 @@ class Simulator:
         probes: Probes,
         times: Timetable,
         progress: Progress,
-        whole_run: Array | None,
-    ) -> Iterator[tuple[int, Array]]:
+        whole_run: Floats | None,
+    ) -> Iterator[tuple[int, Floats]]:
         """Run in pieces, and yield the number of the first sample of each, with its samples."""
         engine, width = self._engine, len(probes.neurons)
         longest = self._longest_chunk(stimulus.density)
         most = max(int(min(longest / times.spacing, _CHUNK_VALUES / (width + 1))), 1)
         size = min(max(_CHUNK_VALUES // 64 // self._circuit.units, 1), most)
+        advance = partial(self._conversion.run, engine) if self._conversion else engine.run
         done = sampled = 0
         engine.take_clipped()
         with reporting("simulating", progress) as report:
@@ -254,7 +238,7 @@ class Simulator:
                 else:
                     out = whole_run[sampled : sampled + count]
                 inputs = stimulus.table(engine.now, int(stops[-1]))
-                self._measure(inputs, stops, rows - sampled, probes.neurons, out)
+                advance(inputs, stops, rows - sampled, probes.neurons, out)
                 done += len(stops)
                 spent = time.perf_counter() - started
                 size = min(max(int(size * min(_CHUNK_SECONDS / (spent + 1e-9), 8)), 1), most)
@@ -262,69 +246,18 @@ class Simulator:
                 yield sampled, out
                 sampled += count
 
-    def _measure(
-        self,
-        inputs: Table,
-        stops: NDArray[np.int64],
-        rows: NDArray[np.int64],
-        neurons: NDArray[np.int64],
-        out: Array,
-    ) -> None:
-        """Run the engine, between the converters if the device has that effect."""
-        if not self._converting:
-            self._engine.run(inputs, stops, rows, neurons, out)
-            return
-        machine = self._config.machine
-        self._check_range(inputs.volts)
-        inputs = Table(inputs.knots, self.converters.dac(machine.dac.encode(inputs.volts)))
-        # The multiplexer visits every neuron in turn, whichever are kept.
-        visited, place = np.unique(
-            np.r_[neurons, (neurons - 1) % machine.neurons], return_inverse=True
-        )
-        true = np.empty((len(out), len(visited)))
-        self._engine.run(inputs, stops, rows, visited, true)
-        own, previous = np.split(place, 2)
-        piece = _CACHED_VALUES // (len(own) + 1) + 1
-        for first in range(0, len(out), piece):
-            part = true[first : first + piece]
-            volts, before = part.take(own, axis=1), part.take(previous, axis=1)
-            codes = self.converters.adc(volts, before, self._converting.dwell)
-            out[first : first + piece] = machine.adc.decode(codes)
-
-    def _check_range(self, volts: Array) -> None:
-        """Say once if the DAC cannot make an input."""
-        dac = self._config.machine.dac
-        excess = np.abs(volts - dac.full_scale / 2) - dac.full_scale / 2
-        if not self._dac_clipped and excess.max(initial=0) > dac.step:
-            self._dac_clipped = True
-            knot, channel = np.unravel_index(excess.argmax(), excess.shape)
-            warnings.warn(
-                f"{self._config.symbols.channel_name(int(channel))} reaches "
-                f"{volts[knot, channel]:g} V, but the DAC stops at 0 and {dac.full_scale:g} V; "
-                "scale the input, or use device.without(Converters)",
-                NeurotileWarning,
-                stacklevel=2,
-            )
-
-    def _trace(self, probes: Probes, t: Array, table: Array, steps_before: int) -> Trace:
-        clipping = self._engine.take_clipped() & (self._circuit.ceilings > 0)
-        clipped = {}
-        if clipping.any():
-            for name, neurons in self._populations.items():
-                clipped[name] = np.flatnonzero(clipping[neurons])
-                clipping[neurons] = False
-            clipped[UNNAMED] = np.flatnonzero(clipping)
+    def _trace(self, probes: Probes, t: Floats, table: Floats, steps_before: int) -> Trace:
         return Trace(
             t,
             probes.split(table),
             solver=self._engine.name,
             steps=self._engine.steps - steps_before,
-            clipped={name: which for name, which in clipped.items() if len(which)},
+            clipped=by_population(self._config, self._engine.take_clipped()),
             elements=probes.elements,
         )
 
 
-def _spread_to_filters(circuit: Circuit, values: Array) -> Array:
+def _spread_to_filters(circuit: Circuit, values: Floats) -> Floats:
     """Charge the filters and wires that the neurons drive, with the inputs at 0 V."""
     passive = circuit.gains[circuit.neurons :, circuit.channels :]
     for _ in range(8):  # longer than any routed chain of wires, buffers and filters

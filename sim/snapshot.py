@@ -1,26 +1,30 @@
 """A simulator's state at one instant, and its file."""
 
+import hashlib
 import io
+import json
 import zipfile
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass
+from typing import Self
 
-import numpy as np
-
-from neurotile._archive import DAMAGE, read_arrays
-from neurotile._files import StrPath, atomic, read_bytes
-from neurotile.errors import FileError
+from neurotile._archive import DAMAGE, read_arrays, write_arrays
+from neurotile._files import StrPath, atomic, check_version, read_bytes
+from neurotile.errors import FileError, ParameterError
+from neurotile.machine import Configuration
+from neurotile.machine.machine_file import figures_of
+from neurotile.sim.circuit import Circuit
+from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.engine import State
 
 FORMAT = 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
     """From `Simulator.snapshot`. It needs no random state, since noise is a function of time."""
 
     _state: State
-    _circuit: str  # a digest of the configuration, device and seeds
+    _chips: str  # see `chips_digest`
     _solver: str  # the settings under which the solver's history holds
 
     @property
@@ -30,9 +34,10 @@ class Snapshot:
 
     def save(self, path: StrPath) -> None:
         """Write a NumPy .npz file."""
-        arrays: dict[str, Any] = {k: v for k, v in self._state._asdict().items() if v is not None}
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, format=FORMAT, circuit=self._circuit, solver=self._solver, **arrays)
+        arrays = {name: part for name, part in self._state._asdict().items() if part is not None}
+        arrays |= {"format": FORMAT, "chips": self._chips, "solver": self._solver}
+        with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            write_arrays(archive, arrays)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -41,16 +46,46 @@ class Snapshot:
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 file = read_arrays(archive, len(data))  # `save` compresses nothing
-            if (version := int(file["format"])) > FORMAT:
-                raise FileError(
-                    f"{path}: snapshot format {version} is newer than this neurotile reads "
-                    f"(format {FORMAT}); upgrade neurotile"
-                )
+            check_version(path, int(file["format"]), FORMAT)
             state = State(int(file["now"]), file["values"], file.get("history"), file.get("pace"))
             if state.now < 0 or state.values.ndim != 1 or state.values.dtype.kind != "f":
                 raise ValueError
-            return cls(state, str(file["circuit"]), str(file["solver"]))
+            return cls(state, str(file["chips"]), str(file["solver"]))
         except DAMAGE:
             raise FileError(
                 f"{path}: damaged, or not a snapshot; write one with Snapshot.save"
             ) from None
+
+    def __repr__(self) -> str:
+        return f"<Snapshot at {self.time:g} s>"
+
+
+def chips_digest(config: Configuration, silicon: Silicon, noise_seed: int) -> str:
+    """What tells one configured set of chips from another.
+
+    Figures at their defaults are left out, so that a stored digest outlives new figures.
+    """
+    effects = {
+        effect.name(): sorted(asdict(effect).items() - asdict(type(effect)()).items())
+        for effect in silicon.device.effects
+    }
+    pads = sorted(config.symbols.pads.items())
+    parts = figures_of(config.machine), pads, effects, silicon.seed, noise_seed
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode() + config.bits).hexdigest()
+
+
+def state_of(snapshot: object, chips: str, solver: str, circuit: Circuit) -> State:
+    """The state in which a solver of `circuit` goes on from a snapshot of the same `chips`."""
+    if not isinstance(snapshot, Snapshot) or snapshot._chips != chips:
+        raise ParameterError(
+            "that is not a snapshot of this configuration, device and seed; "
+            "restore it in a Simulator made with the same ones"
+        )
+    state, units = snapshot._state, circuit.units
+    if snapshot._solver != solver:
+        state = State(state.now, state.values)
+    shapes = [part.shape for part in state[1:] if part is not None]
+    fitting = [(units,)], [(units,), (circuit.channels + units, 4), (3,)]
+    if shapes not in fitting or (state.pace is not None and state.pace.min() < 1):
+        raise ParameterError("that snapshot's state does not fit its circuit; take another")
+    return state

@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite, positive, whole
-from neurotile._files import StrPath, atomic, read_bytes
+from neurotile._files import StrPath, read_bytes, write_bytes
 from neurotile.errors import FileError, ParameterError, ToolError
-
-__all__ = ["Sound"]
 
 _FADE = 5e-3  # s: long enough that a synthesised sound starts and ends without a click
 
@@ -20,11 +19,11 @@ _FADE = 5e-3  # s: long enough that a synthesised sound starts and ends without 
 class Sound:
     """One channel of samples, with full scale at 1, and their rate in hertz."""
 
-    samples: NDArray[np.float64]
+    samples: Floats
     rate: int
 
     def __init__(self, samples: ArrayLike, rate: int) -> None:
-        """Channels, given as `(frames, channels)`, are averaged. Integers are read as PCM."""
+        """Channels, given as `(frames, channels)`, are averaged. Ints are read as PCM."""
         given = np.asarray(samples)
         if given.dtype.kind not in "fi" or given.ndim not in (1, 2) or not given.size:
             raise ParameterError(
@@ -63,8 +62,7 @@ class Sound:
         """Write a 16-bit WAV file."""
         stream = io.BytesIO()
         _soundfile().write(stream, self.samples, self.rate, "PCM_16", format="WAV")
-        with atomic(path) as scratch:
-            scratch.write_bytes(stream.getvalue())
+        write_bytes(path, stream.getvalue())
 
     @classmethod
     def sweep(
@@ -99,7 +97,7 @@ class Sound:
         return f"<Sound: {self.duration:.3g} s at {self.rate:,} Hz>"
 
 
-def _tone(hertz: NDArray[np.floating], rate: int) -> NDArray[np.float64]:
+def _tone(hertz: NDArray[np.floating], rate: int) -> Floats:
     """A sine with the given frequency at each sample."""
     ramp = np.minimum(np.arange(len(hertz)) / (_FADE * rate), 1)
     fade = np.sin(np.pi / 2 * np.minimum(ramp, ramp[::-1])) ** 2

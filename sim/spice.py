@@ -11,17 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurotile._checks import finite
-from neurotile._files import StrPath, atomic
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.machine.fabric import fabric_of
-from neurotile.machine.netlist import UNDRIVEN, trace_nets
+from neurotile.machine.netlist import UNDRIVEN, filter_taus, trace_nets
+from neurotile.machine.settings import SWITCHES
 from neurotile.machine.symbols import REFERENCE, Symbols
 from neurotile.sim.clock import LONGEST, TICK, to_ticks
 from neurotile.sim.device import Bandwidth, Compression, Converters, Device, Noise, Wiring
 from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.stimulus import Inputs, Stimulus
-
-__all__ = ["netlist", "output_nodes", "save_netlist"]
 
 _FARADS = 1e-9  # of the capacitor that holds each neuron's and each filter's state
 _OHMS = 1e6  # of the resistor on which a neuron's synapse currents add up
@@ -63,12 +61,6 @@ def netlist(
         ".end",
     ]
     return "\n".join(lines) + "\n"
-
-
-def save_netlist(path: StrPath, text: str) -> None:
-    """Write what `netlist` returned."""
-    with atomic(path) as scratch:
-        scratch.write_text(text, "ascii")
 
 
 def output_nodes(symbols: Symbols) -> dict[str, list[str]]:
@@ -193,7 +185,7 @@ class _Writer:
     def parasitics(self) -> Iterator[str]:
         wiring = self.wiring
         everything = self.settings.blank(self.machine)
-        for name in ("crosspoints", "north", "south", "east", "west"):
+        for name in SWITCHES:
             getattr(everything, name)[:] = True
         switches = np.bincount(np.concatenate(self.fabric.links(everything)))
         for wire, node in self.nodes.items():
@@ -208,8 +200,7 @@ class _Writer:
 
     def filters(self) -> Iterator[str]:
         sites, inputs, outputs = self.fabric.filters(self.settings)
-        codes = self.settings.filter_tau.ravel()[sites].astype(np.intp)
-        taus = self.machine.switch.taus[codes] * self.silicon.filter_factors(sites)
+        taus = filter_taus(self.settings, sites) * self.silicon.filter_factors(sites)
         for site, one, other, tau in zip(sites, inputs, outputs, taus, strict=True):
             yield f"Xfilter{site} {self.node(one)} {self.node(other)} filter tau={tau:.9g}"
 

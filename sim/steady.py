@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats, Mask
 from neurotile._checks import positive
 from neurotile._progress import Progress, Report, reporting
 from neurotile.errors import SimulationError
 from neurotile.machine.configuration import Configuration, require_configuration
-from neurotile.sim.circuit import Array, Circuit, rectify
+from neurotile.sim.circuit import Circuit, rectify
+from neurotile.sim.clipping import by_population, warn_of
 from neurotile.sim.clock import to_ticks
 from neurotile.sim.device import Device, Wiring
 from neurotile.sim.device.silicon import Silicon
@@ -34,12 +36,13 @@ def settle(
     record: Record = None,
     timeout: float | None = None,
     progress: Progress = None,
-) -> dict[str, Array]:
+) -> dict[str, Floats]:
     """Where each population comes to rest, from 0 V, under constant inputs.
 
     Each input is a vector, or one row for each case; so is each result. Noise and converters
     are left out. A network without loops is solved exactly, layer by layer. Any other is
-    simulated, and raises `SimulationError` if it still moves after `timeout` seconds.
+    simulated, and raises `SimulationError` if it still moves after `timeout` seconds. Neurons
+    that rest at their ceiling raise a warning, as in `simulate`.
     """
     symbols = require_configuration(config).symbols
     volts, single = constant_rows(symbols.inputs, inputs)
@@ -51,22 +54,31 @@ def settle(
     circuit = extract(config, Silicon(device, config.machine, seed))
     structure = analyse(circuit.gains[:, circuit.channels :])
     out = np.empty((len(volts), len(probes.neurons)))
+    clipping = np.zeros(circuit.neurons, np.bool_)
     with reporting("settling", progress) as report:
         if structure.looped.any():
             timeout = _PATIENCE * circuit.taus.max() if timeout is None else timeout
-            for k, row in enumerate(
-                _by_simulation(config, circuit, volts, positive("timeout", timeout))
-            ):
+            rests = _by_simulation(config, circuit, volts, positive("timeout", timeout))
+            for k, row in enumerate(rests):
                 out[k] = row[probes.neurons]
+                clipping |= circuit.clipping(circuit.sums(np.r_[volts[k], row]))
                 report((k + 1) / len(volts))
         else:
-            _by_layers(circuit, structure, volts, probes, out, report)
+            clipping = _by_layers(circuit, structure, volts, probes, out, report)
+    warn_of(config, by_population(config, clipping))
     return probes.split(out[0] if single else out)
 
 
 def _by_layers(
-    circuit: Circuit, structure: Structure, volts: Array, probes: Probes, out: Array, report: Report
-) -> None:
+    circuit: Circuit,
+    structure: Structure,
+    volts: Floats,
+    probes: Probes,
+    out: Floats,
+    report: Report,
+) -> Mask:
+    """Fill `out`, and return which neurons clip in any case."""
+    highest = np.zeros(circuit.units)
     is_neuron = np.arange(circuit.units) < circuit.neurons
     layer = 2 * structure.level + is_neuron
     order = np.argsort(layer, kind="stable")
@@ -80,17 +92,19 @@ def _by_layers(
             neurons = is_neuron[units[0]]
             values = gains @ (heard if neurons else signals) + circuit.offsets[units, None]
             if neurons:
+                highest[units] = np.maximum(highest[units], values.max(axis=1))
                 values = rectify(values, circuit.floors[units, None], circuit.ceilings[units, None])
             signals[circuit.channels + units] = values
             if circuit.knee:
                 heard[circuit.channels + units] = circuit.knee.apply(values)
         out[first : first + _BATCH] = signals[circuit.channels + probes.neurons].T
         report(min((first + _BATCH) / len(volts), 1))
+    return circuit.clipping(highest)
 
 
 def _by_simulation(
-    config: Configuration, circuit: Circuit, volts: Array, timeout: float
-) -> Iterator[Array]:
+    config: Configuration, circuit: Circuit, volts: Floats, timeout: float
+) -> Iterator[Floats]:
     from neurotile.sim.solver import TileEngine
 
     engine = TileEngine(circuit, None, None, 4e-3, None)
@@ -109,7 +123,7 @@ def _by_simulation(
 
 
 def _unsettled(
-    config: Configuration, circuit: Circuit, gaps: Array, case: int, timeout: float
+    config: Configuration, circuit: Circuit, gaps: Floats, case: int, timeout: float
 ) -> str:
     name = config.symbols.neuron_name(int(gaps[: circuit.neurons].argmax()))
     return (

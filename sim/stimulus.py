@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices
 from neurotile.errors import ParameterError
 from neurotile.sim.clock import NANOSECOND, Ticks, to_ticks
 
-Array = NDArray[np.float64]
 Signal = ArrayLike | Callable[[float], ArrayLike] | tuple[ArrayLike, ArrayLike]
 Inputs = Mapping[str, Signal]
 
@@ -26,9 +26,9 @@ class Table(NamedTuple):
     """Voltages `[knot, channel]` at rising times, joined by straight lines."""
 
     knots: Ticks
-    volts: Array
+    volts: Floats
 
-    def at(self, ticks: Ticks) -> Array:
+    def at(self, ticks: Ticks) -> Floats:
         """The voltages at any times. They are held outside the knots."""
         if len(self.knots) == 1:
             return np.repeat(self.volts, len(ticks), axis=0)
@@ -60,7 +60,7 @@ class Stimulus:
         sampled = sum(count / max(span, _GRID * count, 1) for count, span in grids)
         return 1e12 * (sampled + (len(tables) < len(self._sources)) / _GRID)
 
-    def at(self, times: ArrayLike) -> Array:
+    def at(self, times: ArrayLike) -> Floats:
         """The voltages `[time, channel]` at `times` in seconds."""
         ticks = np.atleast_1d(to_ticks(times))
         return np.hstack([np.empty((len(ticks), 0)), *(each.at(ticks) for each in self._sources)])
@@ -79,6 +79,22 @@ class Stimulus:
         knots = Table(knots, np.empty((len(knots), 0))).window(start, max(stop, start + 1)).knots
         volts = (p.volts if np.array_equal(p.knots, knots) else p.at(knots) for p in parts)
         return Table(knots, np.hstack([np.empty((len(knots), 0)), *volts]))
+
+
+def sampled(inputs: Inputs | None, times: Floats) -> dict[str, Floats]:
+    """Each input at `times`, with as many columns as it has itself."""
+    if not isinstance(inputs, Mapping | None):
+        raise ParameterError(f"inputs must map names to signals, not be a {type(inputs).__name__}")
+    found = {}
+    for name, value in (inputs or {}).items():
+        row: Any = value
+        if callable(value):
+            row = value(float(times[0]))
+        elif _is_pair(value):
+            row = as_volts(f"input {name!r}", row[1][:1])
+        size = max(as_volts(f"input {name!r}", row).size, 1)
+        found[name] = _source(name, size, value).at(to_ticks(times))
+    return found
 
 
 def match_inputs(sizes: Mapping[str, int], inputs: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -103,7 +119,7 @@ def match_inputs(sizes: Mapping[str, int], inputs: Mapping[str, Any] | None) -> 
 
 def constant_rows(
     sizes: Mapping[str, int], inputs: Mapping[str, ArrayLike] | None
-) -> tuple[Array, bool]:
+) -> tuple[Floats, bool]:
     """The voltages `[case, channel]`, and whether only one case was given, as plain vectors."""
     given = {
         name: as_volts(f"input {name!r}", value)
@@ -121,12 +137,12 @@ def constant_rows(
     return np.hstack([np.empty((cases, 0)), *columns]), not lengths
 
 
-def as_volts(what: str, values: object) -> Array:
+def as_volts(what: str, values: object) -> Floats:
     """`values` as an array of voltages. Refuse what is not one."""
     return np.asarray(_numbers(what, values, LARGEST), dtype=np.float64)
 
 
-def as_vector(what: str, values: object, size: int) -> Array:
+def as_vector(what: str, values: object, size: int) -> Floats:
     """`size` voltages, from as many or from one for all."""
     volts = as_volts(what, values)
     if volts.shape not in ((), (size,)):
@@ -154,10 +170,15 @@ def _numbers(what: str, values: object, largest: float) -> NDArray[Any]:
     return array
 
 
+def _is_pair(value: object) -> bool:
+    """Whether a signal is `(times, values)`, and not two constants."""
+    return isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0])
+
+
 def _source(name: str, size: int, value: Any) -> "Table | _Function":
     if callable(value):
         return _Function(name, size, value)
-    if isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0]):
+    if _is_pair(value):
         return _samples(name, size, *value)
     return Table(np.zeros(1, np.int64), as_vector(f"input {name!r}", value, size)[None])
 
@@ -190,7 +211,7 @@ class _Function:
     def __init__(self, name: str, size: int, function: Callable[[float], ArrayLike]) -> None:
         self.name, self.size, self.function = name, size, function
 
-    def at(self, ticks: Ticks) -> Array:
+    def at(self, ticks: Ticks) -> Floats:
         times = (ticks / 1e12).tolist()
         # Copy each answer, in case the function fills and returns the same array every time.
         rows = [copy(self.function(t)) for t in times]

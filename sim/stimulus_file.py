@@ -10,16 +10,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices
 from neurotile._files import StrPath
 from neurotile._tables import Table, number, read_table
+from neurotile._words import some
 from neurotile.errors import FileError, NeurotileWarning
-
-__all__ = ["read_stimulus"]
-
-Floats = NDArray[np.float64]
 
 # How many of each unit make a second or a volt. Names are case-folded, which turns µ into μ.
 _SECONDS = {"ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9, "ps": 1e12}
@@ -147,7 +144,7 @@ def _match(
         if found.setdefault(options[0], column) is not column:
             raise FileError(f"{place}: there are two columns for {options[0]}; keep one")
     if missing := [channel for channel in channels if channel not in found]:
-        raise FileError(f"{place}: there is no column for {_some(missing)}; add it, with 0 for off")
+        raise FileError(f"{place}: there is no column for {some(missing)}; add it, with 0 for off")
     return [found[channel] for channel in channels]
 
 
@@ -156,14 +153,10 @@ def _in_order(place: str, signals: list[_Column], channels: list[str]) -> list[_
     if len(signals) != len(channels):
         raise FileError(
             f"{place}: there are {len(signals)} columns of volts for {len(channels)} input "
-            f"channels; give the file a header of t, {_some(channels)}"
+            f"channels; give the file a header of t, {some(channels)}"
         )
     if len(channels) > 1:
         pairs = [f"{each.title} as {name}" for each, name in zip(signals, channels, strict=True)]
-        message = f"{place}: no column is named after an input; reading {_some(pairs)}"
+        message = f"{place}: no column is named after an input; reading {some(pairs)}"
         warnings.warn(message, NeurotileWarning, stacklevel=4)
     return signals
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")

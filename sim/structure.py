@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-Integers = NDArray[np.int64]
+from neurotile._arrays import Ints
 
 
 class Structure(NamedTuple):
@@ -16,9 +16,9 @@ class Structure(NamedTuple):
     A unit hears only units of lower levels and units of its own loop.
     """
 
-    component: Integers
+    component: Ints
     looped: NDArray[np.bool_]
-    level: Integers
+    level: Ints
 
 
 def owners(matrix: csr_array) -> NDArray[np.int32]:
@@ -32,7 +32,7 @@ def masked(matrix: csr_array, keep: NDArray[np.bool_]) -> csr_array:
     return csr_array((matrix.data[keep], matrix.indices[keep], starts), shape=matrix.shape)
 
 
-def find_loops(hears: csr_array) -> tuple[Integers, NDArray[np.bool_]]:
+def find_loops(hears: csr_array) -> tuple[Ints, NDArray[np.bool_]]:
     """The first two fields of the structure of a square matrix `[listener, source]`."""
     _, component = connected_components(hears, directed=True, connection="strong")
     return component, (np.bincount(component)[component] > 1) | (hears.diagonal() != 0)

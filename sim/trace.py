@@ -1,19 +1,16 @@
 """What a simulation recorded."""
 
-import csv
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from neurotile import _html
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import choices
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath
 from neurotile.errors import ParameterError
-
-Array = NDArray[np.float64]
+from neurotile.sim import trace_file
 
 
 class UnknownName(ParameterError, KeyError):
@@ -33,14 +30,14 @@ class Trace:
     def __init__(
         self,
         t: ArrayLike,
-        signals: Mapping[str, Array],
+        signals: Mapping[str, Floats],
         *,
         solver: str = "",
         steps: int = 0,
-        clipped: Mapping[str, NDArray[np.int64]] | None = None,
-        elements: Mapping[str, NDArray[np.int64]] | None = None,
+        clipped: Mapping[str, Ints] | None = None,
+        elements: Mapping[str, Ints] | None = None,
     ) -> None:
-        self.t: Array = np.asarray(t, dtype=np.float64)
+        self.t: Floats = np.asarray(t, dtype=np.float64)
         self._signals = dict(signals)
         self.solver = solver
         self.steps = steps
@@ -52,7 +49,7 @@ class Trace:
         """What was recorded."""
         return tuple(self._signals)
 
-    def __getitem__(self, name: str) -> Array:
+    def __getitem__(self, name: str) -> Floats:
         if name not in self._signals:
             raise UnknownName(f"the trace holds no {name!r}; {choices(name, self._signals)}")
         return self._signals[name]
@@ -88,35 +85,5 @@ class Trace:
 
     def save(self, path: StrPath) -> None:
         """Write CSV with the header `t,h[0],h[1],...`, or NumPy's .npz or .npy by the suffix."""
-        if Path(path).suffix.lower() == ".npy":
-            from neurotile.sim.recording import record_to
-
-            with atomic(path) as scratch:
-                record_to(scratch, [self])
-            return
-        with atomic(path) as scratch:
-            if Path(path).suffix.lower() == ".npz":
-                self._save_arrays(scratch)
-                return
-            labels = [label for name in self for label in self.labels(name)]
-            with scratch.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerow(["t", *map(_inert, labels)])
-                table = np.column_stack([self.t, *self._signals.values()])
-                np.savetxt(file, table, fmt=["%.12g"] + ["%.7g"] * len(labels), delimiter=",")
-
-    def _save_arrays(self, path: Path) -> None:
-        from zipfile import ZipFile
-
-        if "t" in self:
-            raise ParameterError("a population named 't' would hide the times; save it as CSV")
-        arrays: dict[str, Any] = {"t": self.t, **self._signals}
-        # np.savez takes names as keywords, and so cannot store a population called "file".
-        with ZipFile(path, "w") as archive:
-            for name, values in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, values)
-
-
-def _inert(label: str) -> str:
-    """Keep a spreadsheet from reading a label as a formula."""
-    return f"'{label}" if label.startswith(tuple("=+-@\t\r")) else label
+        labels = [label for name in self for label in self.labels(name)]
+        trace_file.write(path, self.t, self._signals, labels)

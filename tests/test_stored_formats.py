@@ -9,10 +9,8 @@ import numpy as np
 import pytest
 
 import neurotile as nt
-from neurotile.cli._shared import load_machine
 from neurotile.compiler import Constraints
-from neurotile.machine import SwitchChip
-from neurotile.machine.calibration import Calibration
+from neurotile.machine import Calibration, SwitchChip
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
 from support.simple import two_lags
@@ -56,7 +54,7 @@ def test_snapshot_and_the_chip_that_its_seed_names():
 
 
 def test_machine():
-    machine = load_machine(str(ONE / "machine.toml"), None, None, [])
+    machine = nt.Machine.load(ONE / "machine.toml")
     assert machine == nt.Machine(1, 2, synapse_chips=2, switch=SwitchChip(tracks=48))
 
 

@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Floats
 from neurotile.machine import Converter, Machine
 from neurotile.sim.device.effects import Converters
-
-Array = NDArray[np.float64]
 
 
 class ConverterPair:
@@ -17,7 +16,7 @@ class ConverterPair:
     def __init__(self, machine: Machine, effect: Converters | None) -> None:
         self._machine, self._effect = machine, effect or Converters()
 
-    def dac(self, codes: ArrayLike) -> Array:
+    def dac(self, codes: ArrayLike) -> Floats:
         """The voltages that DAC codes put on the pads."""
         dac = self._machine.dac
         return _bowed(dac, dac.decode(codes), self._effect.dac_inl)
@@ -34,7 +33,7 @@ class ConverterPair:
         return adc.encode(_bowed(adc, line, self._effect.adc_inl))
 
 
-def _bowed(converter: Converter, volts: Array, codes: float) -> Array:
+def _bowed(converter: Converter, volts: Floats, codes: float) -> Floats:
     """Add a parabola that is 0 at both ends of the range, and `codes` high in the middle."""
     if not codes:
         return volts

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from neurotile import _html
 from neurotile._checks import choices
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath, write_text
 from neurotile._toml import check_format, read_toml
 from neurotile.errors import FileError, ParameterError
 from neurotile.sim.device.effects import (
@@ -130,8 +130,7 @@ class Device:
         """Write a TOML file."""
         import tomli_w
 
-        with atomic(path) as scratch:
-            scratch.write_text(tomli_w.dumps({"format": FORMAT, **self.to_dict()}), "utf-8")
+        write_text(path, tomli_w.dumps({"format": FORMAT, **self.to_dict()}))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

@@ -7,23 +7,21 @@ at one wire lowers another by the resistance that their paths from the root have
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
+from neurotile._arrays import Floats, Ints
 from neurotile.machine import Settings
 from neurotile.machine.fabric import Fabric, Wires, fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, Netlist
 from neurotile.sim.device.effects import Wiring
 
-Array = NDArray[np.float64]
-
 
 class Parasitics(NamedTuple):
     """At each wire asked about, `delay dv/dt + v = gain * source + coupling @ d(signals)/dt`."""
 
-    gain: Array
-    delay: Array  # seconds
+    gain: Floats
+    delay: Floats  # seconds
     coupling: csr_array  # [wire, signal], in seconds
 
 
@@ -74,7 +72,7 @@ def _paths(fabric: Fabric, settings: Settings, drivers: Wires) -> tuple[Wires, c
     return wires, csr_array((np.ones(len(row)), (row, column)), shape=(len(wires) + 1, len(wires)))
 
 
-def _geometry(fabric: Fabric, wires: Wires) -> tuple[NDArray[np.int64], ...]:
+def _geometry(fabric: Fabric, wires: Wires) -> tuple[Ints, ...]:
     """For each wire: the switches on it, the tracks in its bundle, and which of them it is."""
     across, down = fabric.machine.switch.tracks, fabric.machine.synapse.lines
     starts = np.array([0, fabric.vertical.flat[0], fabric.through.flat[0], fabric.first_pad])

@@ -11,16 +11,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import whole
 from neurotile.errors import ParameterError
 from neurotile.machine import Machine, Settings
+from neurotile.machine.settings import SWITCHES
 from neurotile.sim.device.device import Device
 from neurotile.sim.device.effects import Bandwidth, Corner, Faults, Mismatch, Temperature
 
-Array = NDArray[np.float64]
 Integers = NDArray[np.integer]
-
-_SWITCHES = ("crosspoints", "north", "south", "east", "west")
 
 
 class Silicon:
@@ -43,7 +42,7 @@ class Silicon:
         self._every = np.arange(machine.neurons)
         self._broken: dict[str, NDArray[np.int64]] = {}
 
-    def synapse_gains(self, synapses: Integers, words: Integers) -> Array:
+    def synapse_gains(self, synapses: Integers, words: Integers) -> Floats:
         """The gains of synapses, given as flat indices of `Settings.weights`, that hold `words`."""
         code, spread = self.machine.synapse.gains, self._mismatch.gain
         if not spread:
@@ -62,12 +61,12 @@ class Silicon:
         return np.asarray(total * (1 - 2 * negative) * self._gain)
 
     @cached_property
-    def slopes(self) -> Array:
+    def slopes(self) -> Floats:
         """Of each neuron."""
         return self.machine.neuron.slope * self._factor("slope", self._every, self._mismatch.slope)
 
     @cached_property
-    def offsets(self) -> Array:
+    def offsets(self) -> Floats:
         """Volts added to each neuron's sum."""
         drift = self._normal("drift", self._every, self._heat.offset_drift * self._heat.rise)
         own = self._normal("offset", self._every, self._mismatch.offset)
@@ -79,14 +78,14 @@ class Silicon:
         return self._pick("dead", self.machine.neurons, self._faults.dead_neurons)
 
     @cached_property
-    def ceilings(self) -> Array:
+    def ceilings(self) -> Floats:
         """Of each neuron."""
         error = self._normal("ceiling", self._every, self._mismatch.ceiling)
         ceilings = np.maximum(self.machine.neuron.ceiling + error, 0)
         ceilings[self.dead] = 0
         return ceilings
 
-    def floors(self, codes: Integers) -> Array:
+    def floors(self, codes: Integers) -> Floats:
         """Of each neuron, given the code of each chip. Code 0 switches the floor off."""
         chip = self.machine.neuron
         floors = np.repeat(chip.floors[codes.astype(np.intp)], chip.neurons)
@@ -99,7 +98,7 @@ class Silicon:
         cutoff = (self.device.get(Bandwidth) or Bandwidth()).cutoff
         return float(self.machine.neuron.tau * self._tau + 1 / (2 * np.pi * (cutoff or np.inf)))
 
-    def filter_factors(self, sites: Integers) -> Array:
+    def filter_factors(self, sites: Integers) -> Floats:
         """What the time constants of filters are multiplied by."""
         return np.asarray(self._tau * self._factor("tau", sites, self._mismatch.tau))
 
@@ -107,9 +106,9 @@ class Silicon:
         """What the switches and synapses do when they are told `settings`."""
         faults, changed = self._faults, {}
         if faults.stuck_open or faults.stuck_closed:
-            for name in (*_SWITCHES, "filter_on"):
+            for name in (*SWITCHES, "filter_on"):
                 changed[name] = cells = getattr(settings, name).copy()
-                if name in _SWITCHES:
+                if name in SWITCHES:
                     cells.flat[self._pick(f"{name} closed", cells.size, faults.stuck_closed)] = True
                 cells.flat[self._pick(f"{name} open", cells.size, faults.stuck_open)] = False
         if faults.stuck_bits:
@@ -123,7 +122,7 @@ class Silicon:
     def _key(self, kind: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.seed} {kind}".encode()).digest()[:8])
 
-    def _uniform(self, kind: str, places: ArrayLike) -> Array:
+    def _uniform(self, kind: str, places: ArrayLike) -> Floats:
         """A number in (0, 1) for each place: the SplitMix64 generator, at that position."""
         x = np.asarray(places).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         x += np.uint64(self._key(kind))
@@ -131,14 +130,14 @@ class Silicon:
             x = (x ^ x >> np.uint64(shift)) * np.uint64(factor)
         return np.asarray((((x ^ x >> np.uint64(31)) >> np.uint64(12)) + 0.5) * 2.0**-52)
 
-    def _normal(self, kind: str, places: ArrayLike, spread: float) -> Array:
+    def _normal(self, kind: str, places: ArrayLike, spread: float) -> Floats:
         if not spread:
             return np.zeros(np.shape(places))
         from scipy.special import ndtri
 
         return np.asarray(spread * ndtri(self._uniform(kind, places)))
 
-    def _factor(self, kind: str, places: ArrayLike, spread: float) -> Array:
+    def _factor(self, kind: str, places: ArrayLike, spread: float) -> Floats:
         """Log-normal, so never negative, with a mean of 1 and a deviation of `spread`."""
         variance = np.log1p(spread**2)
         return np.asarray(np.exp(self._normal(kind, places, np.sqrt(variance)) - variance / 2))

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from neurotile.sim.circuit import Array, Circuit
+from neurotile._arrays import Floats
+from neurotile.sim.circuit import Circuit
 from neurotile.sim.clock import NANOSECOND, Ticks, to_ticks
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.engine import State
@@ -79,7 +80,7 @@ class TileEngine:
         return self._memory.state[int(self._memory.clock[at.SIDE])]  # type: ignore[no-any-return]
 
     def run(
-        self, inputs: Table, stops: Ticks, rows: Ticks, neurons: NDArray[np.int64], out: Array
+        self, inputs: Table, stops: Ticks, rows: Ticks, neurons: NDArray[np.int64], out: Floats
     ) -> None:
         channels = self._circuit.channels
         volts = np.zeros((len(inputs.knots), -(-channels // LANES), LANES), dtype=np.float32)
@@ -108,7 +109,7 @@ class TileEngine:
                     pool.submit(self._loop, *shared, samples, False, barrier, thread)
         self._fresh = False
 
-    def values(self) -> Array:
+    def values(self) -> Floats:
         return self._state[:, at.VALUE].ravel()[self._slots].astype(np.float64)
 
     def take_clipped(self) -> NDArray[np.bool_]:

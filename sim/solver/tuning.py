@@ -6,7 +6,8 @@ That depends on how much a circuit amplifies an error, and on whether its loops 
 import numpy as np
 from scipy.sparse import csr_array
 
-from neurotile.sim.circuit import Array, Circuit
+from neurotile._arrays import Floats
+from neurotile.sim.circuit import Circuit
 from neurotile.sim.clock import LONGEST, to_ticks
 from neurotile.sim.solver.layout import Control
 from neurotile.sim.solver.plan import Plan
@@ -96,7 +97,7 @@ def _norm(matrix: csr_array) -> float:
     """The largest singular value, by power iteration, with a margin for its slow approach."""
     if not matrix.nnz:
         return 0.0
-    vector: Array = np.random.default_rng(0).standard_normal(matrix.shape[1])
+    vector: Floats = np.random.default_rng(0).standard_normal(matrix.shape[1])
     for _ in range(16):
         vector = matrix.T @ (matrix @ (vector / np.sqrt(np.sum(vector**2))))
     return 1.1 * float(np.sum(vector**2) ** 0.25)

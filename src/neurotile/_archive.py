@@ -1,20 +1,28 @@
-"""Reads zip archives of NumPy arrays without trusting the sizes that they declare."""
+"""Zip archives of NumPy arrays. Reading does not trust the sizes that they declare."""
 
 import io
 import math
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 DAMAGE = (
     zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError,
     ValueError, KeyError, TypeError, RuntimeError, OverflowError, SyntaxError, MemoryError,
 )  # fmt: skip
 """What reading a damaged archive can raise."""
+
+
+def write_arrays(archive: zipfile.ZipFile, arrays: Mapping[str, ArrayLike]) -> None:
+    """As `np.savez`, which takes the names as keywords and so cannot store one called "file"."""
+    for name, values in arrays.items():
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.save(member, values)
 
 
 def read_member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:

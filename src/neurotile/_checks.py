@@ -5,6 +5,7 @@ import math
 import numbers
 from collections.abc import Iterable
 
+from neurotile._words import some
 from neurotile.errors import ParameterError
 
 
@@ -36,6 +37,14 @@ def positive(name: str, value: object) -> float:
     raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
 
 
+def one_of(name: str, value: object, known: Iterable[str]) -> str:
+    """Return `value`, or refuse it unless it is one of the words `known`."""
+    words = list(known)
+    if isinstance(value, str) and value in words:
+        return value
+    raise ParameterError(f"{name} cannot be {value!r}; {choices(value, words)}")
+
+
 def choices(name: object, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the likely one, or else those that exist."""
     names = list(known)
@@ -43,7 +52,7 @@ def choices(name: object, known: Iterable[str]) -> str:
         return f"did you mean {close[0]!r}?"
     if not names:
         return "there are none"
-    return "choose from " + ", ".join(map(repr, names[:12])) + (", ..." if names[12:] else "")
+    return f"choose from {some(map(repr, names), 12)}"
 
 
 def _is_finite(value: object) -> bool:

@@ -21,6 +21,28 @@ def read_bytes(path: StrPath) -> bytes:
         raise FileError(f"{path}: cannot read it: {error.strerror}; check the path") from None
 
 
+def check_version(path: StrPath, version: object, newest: int) -> None:
+    """Refuse a file whose format version is malformed, or past `newest`."""
+    if type(version) is not int or version < 1:
+        raise FileError(f"{path}: format must be {newest}, not {version!r}")
+    if version > newest:
+        raise FileError(
+            f"{path}: format {version} is newer than this neurotile reads ({newest}); "
+            "upgrade neurotile"
+        )
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
+    """Make or replace a file."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_text(path: StrPath, text: str) -> None:
+    """Make or replace a text file, in UTF-8 and with `\\n` between lines on every system."""
+    write_bytes(path, text.encode())
+
+
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""

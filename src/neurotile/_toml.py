@@ -1,10 +1,10 @@
-"""The one reader of TOML files."""
+"""The one reader of TOML files, and the format version that they start with."""
 
 import re
 import tomllib
 from typing import Any
 
-from neurotile._files import StrPath
+from neurotile._files import StrPath, check_version
 from neurotile._text import read_text
 from neurotile.errors import FileError
 
@@ -37,9 +37,4 @@ def check_format(path: StrPath, version: object, newest: int) -> None:
     """Refuse a file whose `format` key is absent (None), malformed or past `newest`."""
     if version is None:
         raise FileError(f"{path}: it must start with `format = {newest}`; add that line")
-    if type(version) is not int or version < 1:
-        raise FileError(f"{path}: format must be {newest}, not {version!r}")
-    if version > newest:
-        raise FileError(
-            f"{path}: format {version} is newer than this neurotile reads ({newest}); upgrade it"
-        )
+    check_version(path, version, newest)

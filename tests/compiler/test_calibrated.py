@@ -11,7 +11,7 @@ from neurotile.library import workloads
 from neurotile.machine.calibration import Calibration, Defects
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
 from support.flood import assert_is_the_network
-from support.networks import layer
+from support.simple import layer_network
 
 SWITCHES = ("crosspoints", "north", "south", "east", "west")
 
@@ -69,7 +69,10 @@ def test_measured_gains_and_offsets_choose_the_words():
     calibration = mismatched(machine, rng)
     weights = rng.uniform(0.05, 0.8, (24, 10)) * rng.choice([-1, 1], (24, 10))
     threshold = rng.uniform(0.1, 0.5, 24) * (np.arange(24) % 2)
-    net, wanted = layer(weights, threshold=threshold), np.column_stack([-threshold, weights])
+    net, wanted = (
+        layer_network(weights, threshold=threshold),
+        np.column_stack([-threshold, weights]),
+    )
 
     def error(config):
         return physical(config, calibration) - wanted
@@ -89,7 +92,7 @@ def test_measured_gains_and_offsets_choose_the_words():
 def test_relays_are_trimmed_too():
     rng, machine = np.random.default_rng(1), nt.Machine(3, 2)
     calibration = replace(Calibration.nominal(machine), offsets=rng.choice([-0.125, 0.25], 96))
-    net = layer(rng.choice([-0.125, 0.0625], (2, 100)))
+    net = layer_network(rng.choice([-0.125, 0.0625], (2, 100)))
     for relays in ("safe", "pairs"):
         config = nt.compile(net, calibration=calibration, relays=relays)
         settings = config.settings()
@@ -103,7 +106,7 @@ def test_relays_are_trimmed_too():
 def test_measured_ratios_choose_the_time_constants():
     machine = nt.Machine(1, 1)
     calibration = mismatched(machine, np.random.default_rng(2))
-    config = nt.compile(layer(np.ones((1, 20)), tau=0.03), calibration=calibration)
+    config = nt.compile(layer_network(np.ones((1, 20)), tau=0.03), calibration=calibration)
     on = config.settings().filter_on
     errors = np.abs(np.outer(calibration.taus[on], machine.switch.taus) - 0.03)
     assert (config.settings().filter_tau[on] == errors.argmin(axis=1)).all()
@@ -118,12 +121,12 @@ def test_failed_measurements_count_as_nominal():
             name: getattr(nominal, name) * np.nan,
             f"{name}_ok": ~getattr(nominal, f"{name}_ok"),
         }
-    net = layer([[0.3, -2]], tau=0.02, threshold=1)
+    net = layer_network([[0.3, -2]], tau=0.02, threshold=1)
     assert_is_the_network(nt.compile(net, calibration=replace(nominal, **failed)), net)
 
 
 def test_refusals():
-    nominal, net = Calibration.nominal(nt.Machine(1, 1)), layer(np.ones((16, 1)))
+    nominal, net = Calibration.nominal(nt.Machine(1, 1)), layer_network(np.ones((16, 1)))
     with pytest.raises(ParameterError, match=r"of Machine\(rows=1.*not of Machine\(rows=2"):
         nt.compile(net, nt.Machine(2, 1), calibration=nominal)
     with pytest.raises(ParameterError, match=r"offsets must have shape \(16,\)"):

@@ -1,6 +1,7 @@
 """The circuit in the bits is the rounded network, on any machine."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,15 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import neurotile as nt
-from neurotile.compiler.assemble import assemble, symbols_of
+from neurotile.compiler.assemble import assemble, name_places, symbols_of
 from neurotile.compiler.check import check
 from neurotile.compiler.fit import Fitter
 from neurotile.compiler.lower import lower
+from neurotile.compiler.pins import FREE
 from neurotile.errors import ConfigurationError
 from neurotile.library import workloads
 from neurotile.machine import GainCode, NeuronChip, SwitchChip, SynapseChip
 from support.flood import assert_is_the_network, circuit
-from support.networks import layer
+from support.simple import layer_network
 
 PROTOTYPE = nt.Machine.prototype()
 VARIANTS = [
@@ -77,7 +79,7 @@ def test_the_smallest_machine_of_all():
         synapse=SynapseChip(lines=1),
         switch=SwitchChip(tracks=1, filters=1),
     )
-    net = layer([[2.0]], tau=0.1, threshold=1)
+    net = layer_network([[2.0]], tau=0.1, threshold=1)
     assert_is_the_network(nt.compile(net, one), net)
 
 
@@ -120,7 +122,7 @@ def test_a_shuffled_sheet_packs_into_nearly_square_patches():
 
 @pytest.mark.parametrize(("size", "tiles"), [(1, 1), (16, 1), (17, 2), (48, 3), (80, 5)])
 def test_a_small_network_gets_the_fewest_tiles(size, tiles):
-    assert nt.compile(layer(np.ones((size, 3)), threshold=1)).machine.tiles == tiles
+    assert nt.compile(layer_network(np.ones((size, 3)), threshold=1)).machine.tiles == tiles
 
 
 def test_a_network_without_synapses():
@@ -134,32 +136,32 @@ def test_a_network_without_synapses():
 
 
 def test_the_machine_grows_to_supply_filters_and_pads():
-    filtered = layer(np.ones((1, 64)), tau=0.1)
+    filtered = layer_network(np.ones((1, 64)), tau=0.1)
     assert nt.compile(filtered).machine.tiles == 2
-    wide = layer(np.kron(np.eye(60), np.ones(60)))
+    wide = layer_network(np.kron(np.eye(60), np.ones(60)))
     assert_is_the_network(nt.compile(wide), wide)
 
 
 def test_the_same_seed_gives_the_same_bits():
     # With no structure to follow, the result is left to chance.
-    net = layer(np.random.default_rng(0).random((100, 200)) < 0.03)
+    net = layer_network(np.random.default_rng(0).random((100, 200)) < 0.03)
     first, again, other = (nt.compile(net, PROTOTYPE, seed=seed) for seed in (1, 1, 2))
     assert first == again
     assert first.bits != other.bits
 
 
 def test_a_compiled_configuration_saves_like_any_other(tmp_path):
-    config = nt.compile(layer([[1, 2]]))
+    config = nt.compile(layer_network([[1, 2]]))
     config.save(tmp_path / "net.ntc")
     assert nt.Configuration.load(tmp_path / "net.ntc") == config
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    machine, net = nt.Machine(1, 2), layer(np.full((20, 2), 0.5), tau=0.02, threshold=1)
+    machine, net = nt.Machine(1, 2), layer_network(np.full((20, 2), 0.5), tau=0.02, threshold=1)
     net.connect("h", "h", np.roll(np.eye(20), 1, axis=0))
     lowered = lower(net, machine, 1)
-    fit = Fitter(lowered.design, 0).on(machine)
+    fit = Fitter(lowered.design, 0, None, FREE, partial(name_places, lowered)).on(machine)
     config = nt.Configuration(machine, assemble(fit).to_bits(), symbols_of(fit, lowered))
     check(config, lowered.design, fit.places)
     return config, lowered.design, fit.places

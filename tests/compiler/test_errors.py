@@ -10,7 +10,7 @@ from neurotile.compiler import RoutingError
 from neurotile.errors import CompileError, ParameterError
 from neurotile.library import workloads
 from neurotile.machine import NeuronChip, SwitchChip, SynapseChip
-from support.networks import layer
+from support.simple import layer_network
 
 ONE = nt.Machine(1, 1)
 TWO_LINES = nt.Machine(9, 9, neuron=NeuronChip(neurons=1), synapse=SynapseChip(lines=1))
@@ -26,17 +26,37 @@ FEW_PADS = nt.Machine(
 @pytest.mark.parametrize(
     ("net", "machine", "words"),
     [
-        (layer(np.ones((17, 1))), ONE, r"needs 17 neurons, but Machine.* has 16; use a machine"),
-        (layer(np.ones((2, 1)), floor=[0, 1]), ONE, "needs 2 tiles.*one floor.*has 1; use"),
-        (layer(np.kron(np.eye(2), np.ones(40))), ONE, "needs 2 tiles.*64 lines.*has 1; use"),
-        (layer(np.ones((1, 50)), tau=0.1), ONE, "needs 50 filters.*has 48; use fewer"),
-        (layer([[1]], tau=0.1), FEW_PADS, "needs 1 filters.*has 0; .*more filters"),
-        (layer([[1]], tau=1e-3), None, "from 'x' to 'h'.* 0.001 s.*0.005 s to 0.5 s; choose"),
-        (layer([[1]], tau=0.6), None, "0.6 s.*0.005 s to 0.5 s; choose"),
-        (layer([[1], [1]], floor=[0, 3.9]), None, r"h\[1\].* 3.9 V.*0 to 3.875 V; choose"),
-        (layer([[1, 1e300]]), None, r"from x\[1\] to h\[0\], 1e\+300,.*has 64; scale it down"),
-        (layer([[1]], threshold=700), None, r"threshold of h\[0\], 700 V, needs 70"),
-        (layer([[1, -1]], threshold=1), TWO_LINES, "needs 3 lines even with relays.*has 2; use"),
+        (
+            layer_network(np.ones((17, 1))),
+            ONE,
+            r"needs 17 neurons, but Machine.* has 16; use a machine",
+        ),
+        (layer_network(np.ones((2, 1)), floor=[0, 1]), ONE, "needs 2 tiles.*one floor.*has 1; use"),
+        (
+            layer_network(np.kron(np.eye(2), np.ones(40))),
+            ONE,
+            "needs 2 tiles.*64 lines.*has 1; use",
+        ),
+        (layer_network(np.ones((1, 50)), tau=0.1), ONE, "needs 50 filters.*has 48; use fewer"),
+        (layer_network([[1]], tau=0.1), FEW_PADS, "needs 1 filters.*has 0; .*more filters"),
+        (
+            layer_network([[1]], tau=1e-3),
+            None,
+            "from 'x' to 'h'.* 0.001 s.*0.005 s to 0.5 s; choose",
+        ),
+        (layer_network([[1]], tau=0.6), None, "0.6 s.*0.005 s to 0.5 s; choose"),
+        (layer_network([[1], [1]], floor=[0, 3.9]), None, r"h\[1\].* 3.9 V.*0 to 3.875 V; choose"),
+        (
+            layer_network([[1, 1e300]]),
+            None,
+            r"from x\[1\] to h\[0\], 1e\+300,.*has 64; scale it down",
+        ),
+        (layer_network([[1]], threshold=700), None, r"threshold of h\[0\], 700 V, needs 70"),
+        (
+            layer_network([[1, -1]], threshold=1),
+            TWO_LINES,
+            "needs 3 lines even with relays.*has 2; use",
+        ),
         (nt.Network(), None, "no neurons; add some"),
     ],
 )
@@ -50,7 +70,7 @@ def test_too_few_pads():
         12, 12, neuron=FEW_PADS.neuron, synapse=FEW_PADS.synapse, switch=FEW_PADS.switch
     )
     with pytest.raises(CompileError, match=r"needs 100 pads.* has 98; use"):
-        nt.compile(layer(np.eye(100)), machine)
+        nt.compile(layer_network(np.eye(100)), machine)
 
 
 def test_a_network_past_the_largest_machine_is_refused_at_once():
@@ -86,4 +106,4 @@ def test_the_router_gives_up_and_names_the_congested_place():
 )
 def test_bad_arguments(arguments, words):
     with pytest.raises(ParameterError, match=words):
-        nt.compile(**{"network": layer([[1]]), **arguments})
+        nt.compile(**{"network": layer_network([[1]]), **arguments})

@@ -9,7 +9,7 @@ import neurotile as nt
 from neurotile.errors import CompileError
 from neurotile.machine import GainCode, NeuronChip, SynapseChip
 from support.flood import circuit, settle_feed_forward
-from support.networks import layer
+from support.simple import layer_network
 
 CODE = GainCode.exponent()
 CHIPS = [
@@ -44,7 +44,9 @@ def cancelling(rng, weights, ceiling, count=12):
 def test_safe_relays_are_exact_up_to_the_rails(seed, inputs, size, chips):
     rng, machine = np.random.default_rng(seed), nt.Machine(4, 4, **chips)
     weights = exact(rng, inputs, size, machine.synapse.gains)
-    config = nt.compile(layer([weights], threshold=-1 * machine.reference), machine, relays="safe")
+    config = nt.compile(
+        layer_network([weights], threshold=-1 * machine.reference), machine, relays="safe"
+    )
     assert config.report.rounding["weights"].worst < 1e-12
     assert config.report.relay_peak <= machine.neuron.ceiling + 1e-9
     x = cancelling(rng, weights, machine.neuron.ceiling)
@@ -62,7 +64,7 @@ def test_safe_relays_are_exact_up_to_the_rails(seed, inputs, size, chips):
 def test_a_simulated_trace_follows_the_plain_equations(inputs, size, tau):
     rng = np.random.default_rng(inputs)
     weights = exact(rng, inputs, size)
-    config = nt.compile(layer([weights], tau=tau, threshold=-2.0))
+    config = nt.compile(layer_network([weights], tau=tau, threshold=-2.0))
     assert "no relay can clip" in str(config.report)
     assert list(config.symbols.populations) == ["h"]
     for x in cancelling(rng, weights, 4.0, count=2):
@@ -75,7 +77,7 @@ def test_a_simulated_trace_follows_the_plain_equations(inputs, size, tau):
 
 def test_a_change_common_to_all_inputs_does_not_lag():
     weights = np.repeat([0.25, -0.25], [77, 73])
-    config = nt.compile(layer([weights], tau=5e-3))
+    config = nt.compile(layer_network([weights], tau=5e-3))
     trace = nt.simulate(config, {"x": np.full(150, 3.0)}, duration=0.01)
     # Two lags in a row, of 5 ms and the neuron's own 10 µs.
     rise = 1 - (5e-3 * np.exp(-trace.t / 5e-3) - 1e-5 * np.exp(-trace.t / 1e-5)) / (5e-3 - 1e-5)
@@ -85,7 +87,7 @@ def test_a_change_common_to_all_inputs_does_not_lag():
 def test_pairs_are_fewer_and_their_clipping_is_foreseen_and_reported():
     rng = np.random.default_rng(0)
     weights = exact(rng, 200, 1.0)
-    net = layer([weights], threshold=-2.0)
+    net = layer_network([weights], threshold=-2.0)
     safe, pairs = (nt.compile(net, relays=policy) for policy in ("safe", "pairs"))
     assert pairs.report.resources["relays"].used == 6 < safe.report.resources["relays"].used
     assert pairs.report.unsafe_relays == 6
@@ -100,7 +102,7 @@ def test_pairs_are_fewer_and_their_clipping_is_foreseen_and_reported():
 
 
 def test_pairs_stand_in_when_safe_relays_do_not_fit():
-    net = layer(exact(np.random.default_rng(1), (16, 100), 1.0))
+    net = layer_network(exact(np.random.default_rng(1), (16, 100), 1.0))
     with pytest.raises(CompileError, match="of them relays"):
         nt.compile(net, nt.Machine(3, 2), relays="safe")
     assert nt.compile(net, nt.Machine(3, 2)).report.unsafe_relays
@@ -108,14 +110,14 @@ def test_pairs_stand_in_when_safe_relays_do_not_fit():
 
 def test_safe_relays_are_refused_when_they_cannot_be_heard():
     with pytest.raises(CompileError, match=r"could clip.*scale the weights down"):
-        nt.compile(layer(np.full((1, 100), 10.0)), relays="safe")
+        nt.compile(layer_network(np.full((1, 100), 10.0)), relays="safe")
 
 
 @pytest.mark.parametrize("relays", ["auto", "pairs"])
 def test_dense_layers_share_tiles_and_compute_their_sums(relays):
     rng = np.random.default_rng(2)
     first, second = exact(rng, (80, 150), 0.1), exact(rng, (5, 80), 0.2)
-    net = layer(first, threshold=-0.5)
+    net = layer_network(first, threshold=-0.5)
     net.connect("h", net.population("out", 5, threshold=-1), second)
     config = nt.compile(net, relays=relays)
     resources = config.report.resources
@@ -130,7 +132,7 @@ def test_relays_of_relays_on_a_machine_with_few_lines():
     machine = nt.Machine(6, 6, neuron=NeuronChip(neurons=2), synapse=SynapseChip(lines=4))
     rng = np.random.default_rng(3)
     weights = exact(rng, 60, 0.9)
-    config = nt.compile(layer([weights], threshold=-2), machine, relays="pairs")
+    config = nt.compile(layer_network([weights], threshold=-2), machine, relays="pairs")
     assert any(isinstance(to, int) and isinstance(source, int) for to, source, _ in circuit(config))
     assert config.report.rounding["weights"].worst < 1e-12
     x = 0.5 * rng.random((10, 60))
@@ -140,7 +142,7 @@ def test_relays_of_relays_on_a_machine_with_few_lines():
 
 def test_a_slope_without_an_exact_inverse_shows_in_the_report():
     machine = nt.Machine(3, 3, neuron=NeuronChip(slope=1.37))
-    config = nt.compile(layer(np.full((1, 100), 1 / 8)), machine)
+    config = nt.compile(layer_network(np.full((1, 100), 1 / 8)), machine)
     output = settle_feed_forward(config, {"x": np.eye(100)})(("h", 0))
     worst = np.abs(output / 1.37 - 1 / 8).max()
     assert 0 < worst < 0.003 / 8

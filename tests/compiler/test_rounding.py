@@ -11,7 +11,7 @@ import neurotile as nt
 from neurotile.compiler.quantise import split
 from neurotile.machine import GainCode
 from support.flood import circuit
-from support.networks import layer
+from support.simple import layer_network
 
 CODES = [GainCode.exponent(), GainCode.sum(), GainCode.from_table([0.2, 1, 3, 10])]
 
@@ -41,7 +41,7 @@ def test_a_fine_gain_table_still_combines():
 
 
 def test_combine_spends_synapses_only_where_they_help():
-    net = layer([[1.0, 4.0, 1.03125]])
+    net = layer_network([[1.0, 4.0, 1.03125]])
     assert nt.compile(net).report.rounding["weights"].worst == pytest.approx(30 / 7 - 4)
     report = nt.compile(net, combine=3).report
     assert report.rounding["weights"].worst == 0
@@ -50,13 +50,16 @@ def test_combine_spends_synapses_only_where_they_help():
 
 @pytest.mark.parametrize("gain", [10.5, -15, 20, 25, -103.5, 600])
 def test_a_weight_or_threshold_out_of_range_takes_several_lines(gain):
-    as_weight, as_threshold = layer([[gain]], tau=0.1), layer([[0]], threshold=-gain)
+    as_weight, as_threshold = (
+        layer_network([[gain]], tau=0.1),
+        layer_network([[0]], threshold=-gain),
+    )
     for net in (as_weight, as_threshold):
         assert list(circuit(nt.compile(net)).values()) == [pytest.approx(gain)]
 
 
 def test_connections_with_one_code_add_up_before_rounding():
-    net = layer([[0.012]], tau=5e-3)
+    net = layer_network([[0.012]], tau=5e-3)
     net.connect("x", "h", [[0.012]], tau=5.1e-3)
     net.connect("x", "h", [[1]])
     net.connect("x", "h", [[-1]])
@@ -64,7 +67,7 @@ def test_connections_with_one_code_add_up_before_rounding():
 
 
 def test_lost_weights_are_counted_and_named():
-    net = layer([[0.01, 1], [-0.001, 0]])
+    net = layer_network([[0.01, 1], [-0.001, 0]])
     net.connect("h", net.population("out", 1), [[0.5, 0.015]])
     words = r"2 from 'x' to 'h', 1 from 'h' to 'out'.*0.03125; scale them up"
     with pytest.warns(nt.NeurotileWarning, match=words) as caught:
@@ -75,7 +78,7 @@ def test_lost_weights_are_counted_and_named():
 
 
 def test_the_report_matches_the_bits_and_a_hand_calculation():
-    net = layer([[0.3, 1], [0, 1]], tau=0.01, threshold=[1.3, 0], floor=0.3)
+    net = layer_network([[0.3, 1], [0, 1]], tau=0.01, threshold=[1.3, 0], floor=0.3)
     config = nt.compile(net, nt.Machine(1, 2, reference=2))
     report, settings = config.report, config.settings()
     assert report.rounding == {

@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import numpy as np
 import pytest
@@ -73,3 +74,12 @@ def test_a_converter_rounds_and_saturates():
 def test_a_bad_description_is_refused_by_name(make, words):
     with pytest.raises(NeurotileError, match=words):
         make()
+
+
+def test_a_machine_file_holds_only_what_differs_and_loads_back(tmp_path):
+    machine = Machine(3, 2, switch=SwitchChip(tracks=48), synapse=SynapseChip(gains=GainCode.sum()))
+    machine.save(path := tmp_path / "machine.toml")
+    assert Machine.load(path) == machine
+    tables = tomllib.loads(path.read_text())
+    assert sorted(tables) == ["columns", "format", "rows", "switch", "synapse"]
+    assert tables["switch"] == {"tracks": 48}

@@ -51,7 +51,7 @@ def test_any_flipped_bit_or_lost_tail_is_noticed(stored, data):
 
 def test_a_newer_file_asks_for_an_upgrade(stored):
     content = stored[1].read_bytes()
-    with pytest.raises(NeurotileError, match=r"version 2 is newer.*upgrade neurotile$"):
+    with pytest.raises(NeurotileError, match=r"format 2 is newer.*upgrade neurotile$"):
         load(stored, resealed(content[:8] + struct.pack("<I", 2) + content[12:]))
 
 

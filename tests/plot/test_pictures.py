@@ -9,6 +9,7 @@ from neurotile import plot
 from neurotile.errors import FileError
 from neurotile.machine import Settings, Symbols
 from neurotile.machine.fabric import fabric_of
+from neurotile.sim import Cochlea, Sound
 
 
 def texts(figure):
@@ -40,9 +41,28 @@ def test_few_neurons_are_lines_and_many_are_a_map():
 
 
 def test_inputs_are_drawn_on_top():
-    trace, inputs = (nt.Trace([0, 1], {name: np.array([[-1.0], [2.0]])}) for name in "hx")
+    trace = nt.Trace([0, 1, 2], {"h": np.zeros((3, 1))})
+    inputs = {"a": [1, 2], "b": ([0, 2], [0, 3]), "c": lambda t: [t, -t, 1], "d": 0.5}
     figure = plot.traces(trace, inputs=inputs)
-    assert [axes.get_title("left") for axes in figure.axes] == ["x (input)", "h"]
+    drawn = {
+        axes.get_title("left"): [line.get_ydata().tolist() for line in axes.lines]
+        for axes in figure.axes
+    }
+    assert list(drawn.items()) == [
+        ("a (input)", [[1, 1, 1], [2, 2, 2]]),
+        ("b (input)", [[0, 1.5, 3]]),
+        ("c (input)", [[0, 1, 2], [0, -1, -2], [1, 1, 1]]),
+        ("d (input)", [[0.5, 0.5, 0.5]]),
+        ("h", [[0, 0, 0]]),
+    ]
+
+
+def test_hearing_needs_the_cochlea_that_fed_the_network():
+    sound, trace = Sound.sweep(300, 900, 0.05), nt.Trace([0, 0.1], {"on": np.ones((2, 6))})
+    bands = plot.hearing(sound, trace, cochlea=Cochlea(bands=6)).axes[1].images[0]
+    assert bands.get_array().shape == (6, 101)
+    with pytest.raises(nt.NeurotileError, match="with 18 bands; record its detectors"):
+        plot.hearing(sound, trace)
 
 
 def test_a_one_sample_spike_survives_in_a_long_trace():
@@ -52,7 +72,7 @@ def test_a_one_sample_spike_survives_in_a_long_trace():
     x, y = plot.traces(trace).axes[0].lines[0].get_data()
     assert len(x) < 5000
     assert (x[y.argmax()], y.max()) == pytest.approx((77.777, 3), abs=0.1)
-    assert plot.activity(trace).axes[0].images[0].get_array().max() == 3
+    assert plot.traces(trace, maps=True).axes[0].images[0].get_array().max() == 3
 
 
 def test_the_floor_plan_draws_the_wires_that_the_bits_close():

@@ -1,5 +1,7 @@
 """Time, continuing, probes, threads, batches and bad arguments."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import neurotile as nt
 from neurotile.library import workloads
 from neurotile.machine.fabric import fabric_of
 from neurotile.sim import Snapshot
+from neurotile.sim.device import Mismatch
 from support.simple import SOLVERS, layer, two_lags
 
 pytestmark = pytest.mark.filterwarnings("ignore:neurons clipped")
@@ -132,6 +135,24 @@ def test_a_batch_equals_its_runs(plain):
             assert np.array_equal(trace["sheet"], alone["sheet"])
     with pytest.raises(nt.NeurotileError, match="4 stimuli do not pair up with 2 seeds"):
         nt.simulate_batch(config, stimuli, 0.01, seeds=[1, 2])
+
+
+def test_a_batch_reports_what_clipped_in_any_run():
+    stimuli = [{"x": [5, 1, 1]}, {"x": [1, 1, 1]}, {"x": [1, 1, 5]}]
+    with pytest.warns(nt.NeurotileWarning, match=r"\(2 of h\)") as caught:
+        batch = nt.simulate_batch(layer(np.eye(3)), stimuli, 0.002)
+    assert [each.filename for each in caught] == [__file__]
+    assert [list(trace.clipped.get("h", [])) for trace in batch] == [[0], [], [2]]
+
+
+def test_a_snapshot_outlives_a_new_figure_of_a_machine_or_an_effect(monkeypatch):
+    config, device = layer(np.eye(2)), nt.Device.typical()
+    snapshot = nt.Simulator(config, device=device).snapshot()
+    monkeypatch.setattr(nt.Machine, "to_dict", lambda machine: asdict(machine) | {"novel": 1})
+    monkeypatch.setattr("neurotile.sim.snapshot.asdict", lambda each: asdict(each) | {"novel": 1})
+    nt.Simulator(config, device=device).restore(snapshot)
+    with pytest.raises(nt.NeurotileError, match="not a snapshot of this"):
+        nt.Simulator(config, device=device + Mismatch(gain=0.03)).restore(snapshot)
 
 
 def test_the_three_kinds_of_input_agree():

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,15 @@ def test_a_recurrent_network_settles_at_the_solution_of_its_equations():
     weights, x = np.array([[0.875, -0.25], [0.125, 0.5]]), np.array([[0.5, 0.25], [0.4, 0.3]])
     expected = np.linalg.solve(np.eye(2) - weights, x.T).T
     assert nt.settle(loop(weights), {"x": x})["h"] == pytest.approx(expected, abs=5e-4)
+
+
+@pytest.mark.parametrize("looped", [False, True])
+def test_neurons_that_rest_at_their_ceiling_in_any_case_are_reported(looped):
+    config = loop(np.eye(3) / 32) if looped else layer(np.eye(3))
+    with pytest.warns(nt.NeurotileWarning, match=r"clipped at the 4 V ceiling \(2 of h\)"):
+        nt.settle(config, {"x": [[5, 1, 1], [1, 1, 5]]})
+    with warnings.catch_warnings(action="error"):
+        nt.settle(config, {"x": [3.8, 1, 1]})
 
 
 def test_an_oscillator_is_reported_as_not_settling():

@@ -5,13 +5,18 @@ import numpy as np
 import neurotile as nt
 
 
-def layer(weights, *, tau=None, machine=None, **population):
-    """A compiled layer `h` that hears the input `x`."""
+def layer_network(weights, *, tau=None, **population):
+    """An input `x` feeding a population `h`."""
     weights = np.atleast_2d(weights)
     net = nt.Network()
     h = net.population("h", weights.shape[0], **population)
     net.connect(net.input("x", weights.shape[1]), h, weights, tau=tau)
-    return nt.compile(net, machine)
+    return net
+
+
+def layer(weights, *, machine=None, **options):
+    """The same, compiled."""
+    return nt.compile(layer_network(weights, **options), machine)
 
 
 def two_lags(t, slow, fast=10e-6):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from neurotile._files import atomic
+from neurotile._files import write_bytes
 from neurotile.errors import FileError
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def check_picture(path: Path | None) -> None:
 
 def check_trace(path: Path | None) -> None:
     """Refuse a name that promises something other than a trace."""
-    if path and path.suffix.lower() not in ("", ".csv", ".txt", ".dat", ".out", ".npz", ".npy"):
-        raise FileError(f"{path}: a trace cannot be saved as {path.suffix}; use .csv, .npz or .npy")
+    if path:
+        from neurotile.sim.trace_file import check_suffix
+
+        check_suffix(path)
 
 
 def write_outputs(
@@ -61,9 +63,13 @@ def write_outputs(
     if out:
         save(out)
     if plot:
-        with atomic(plot) as scratch:
-            scratch.write_bytes(picture)
-    paths = [path for path in (out, plot) if path]
+        write_bytes(plot, picture)
+    announce(out, plot)
+
+
+def announce(*written: Path | None) -> None:
+    """Say which files were written, unless that would spoil one."""
+    paths = [path for path in written if path]
     if paths and not any(map(_is_stream, paths)):
         click.echo(f"Wrote {' and '.join(map(click.format_filename, paths))}")
 

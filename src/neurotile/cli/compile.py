@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from neurotile.cli._loading import load_machine, load_source
+from neurotile.cli._options import machine_options, seed_option
 from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
 from neurotile.cli._program import working
-from neurotile.cli._shared import load_machine, load_source, machine_options, seed_option
 from neurotile.errors import FileError
 
 
@@ -41,7 +42,7 @@ def command(
     The machine is the smallest that fits, unless one is given.
     """
     from neurotile.compiler import compile
-    from neurotile.machine.calibration import Calibration
+    from neurotile.machine import Calibration
     from neurotile.network import Network
 
     check_picture(plot)

@@ -15,7 +15,7 @@ def command(out: Path) -> None:
 
     This writes the sound as demo.wav and the picture as demo.png.
     """
-    from neurotile.sim.sound import Sound
+    from neurotile.sim import Sound
 
     recording, picture = out / "demo.wav", out / "demo.png"
     check_outputs([recording, picture], [])

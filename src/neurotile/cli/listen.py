@@ -5,20 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from neurotile.cli._loading import configuration_of, load_device
+from neurotile.cli._options import device_options, result_options
 from neurotile.cli._outputs import FILE, check_outputs, check_picture, check_trace, write_outputs
 from neurotile.cli._program import working
-from neurotile.cli._shared import (
-    configuration_of,
-    device_options,
-    load_device,
-    result_options,
-    summary,
-)
+from neurotile.cli._runs import summary
 from neurotile.errors import FileError, ParameterError
 
 if TYPE_CHECKING:
     from neurotile import Device
-    from neurotile.sim.sound import Sound
+    from neurotile.sim import Sound
 
 _TAIL = 0.15  # s of silence after the sound, in which the OFF detectors answer
 
@@ -37,8 +33,7 @@ def command(
 
     A silicon cochlea feeds an acoustic network, which is compiled and simulated.
     """
-    from neurotile.sim.cochlea import Cochlea
-    from neurotile.sim.sound import Sound
+    from neurotile.sim import Cochlea, Sound
 
     check_trace(out)
     check_picture(plot)
@@ -66,8 +61,7 @@ def hear(
 ) -> None:
     """Run a sound through the machine, and write or print what its detectors did."""
     from neurotile.library.acoustic import DETECTORS, acoustic_network
-    from neurotile.sim import simulate
-    from neurotile.sim.cochlea import Cochlea
+    from neurotile.sim import Cochlea, simulate
 
     cochlea = Cochlea(bands=bands)
     with working("Filtering the sound"):
@@ -86,7 +80,7 @@ def hear(
     def draw() -> Any:
         from neurotile.plot import hearing
 
-        return hearing(sound, (times, volts), cochlea.frequencies(sound.rate), trace, title=title)
+        return hearing(sound, trace, cochlea=cochlea, title=title)
 
     if not out:
         click.echo(summary(trace))

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from neurotile.cli._shared import prepare_run, run_options, seconds
+from neurotile.cli._options import run_options, seconds
+from neurotile.cli._runs import prepare_run
 
 
 @click.command("run")

@@ -5,15 +5,19 @@ from typing import Any
 
 import click
 
-from neurotile.cli._outputs import check_outputs
+from neurotile._files import write_text
+from neurotile.cli._options import device_options, stimulus_options
+from neurotile.cli._outputs import FILE, announce
 from neurotile.cli._program import working
-from neurotile.cli._shared import Run, load_device, load_source, prepare_run, run_options
+from neurotile.cli._runs import Run, prepare_run
 
 _AGREEMENT = 0.01  # of full scale
 
 
 @click.command("spice")
-@run_options
+@stimulus_options
+@device_options
+@click.option("--out", type=FILE, metavar="NET.cir", help="Save the netlist.")
 @click.option("--check", is_flag=True, help="Run ngspice, and compare it with the simulator.")
 def command(check: bool, out: Path | None, **options: Any) -> None:
     """Export a run on one set of chips as a netlist for ngspice.
@@ -21,20 +25,16 @@ def command(check: bool, out: Path | None, **options: Any) -> None:
     Without --out or --check, the netlist goes to standard output. --check fails if the two
     simulators differ by more than 1% of full scale.
     """
-    from neurotile.sim.spice import netlist, save_netlist
+    from neurotile.sim.spice import netlist
 
-    opened: list[Path] = [options["stimulus"]]
-    load_source(options["source"], opened)
-    load_device(options["device"], opened)
-    check_outputs([out], opened)
-    run = prepare_run(**options, record=(), out=None, plot=None)
+    run = prepare_run(**options, other_outputs=[out])
     arguments = run.config, run.inputs, run.duration, run.sample
     text = netlist(*arguments, device=run.device, seed=run.seed)
     if check:
         _check(run)
     if out:
-        save_netlist(out, text)
-        click.echo(f"Wrote {click.format_filename(out)}", err=not out.is_file())
+        write_text(out, text)
+        announce(out)
     elif not check:
         click.echo(text, nl=False)
 
@@ -61,9 +61,3 @@ def _check(run: Run) -> None:
     if share > _AGREEMENT:
         raise SimulationError(f"{verdict}; docs/spice.md lists where they are expected to part")
     click.echo(verdict)
-
-
-command.params = [option for option in command.params if option.name not in ("record", "plot")]
-for _option in command.params:
-    if _option.name == "out":
-        vars(_option).update(metavar="NET.cir", help="Save the netlist.")

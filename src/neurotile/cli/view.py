@@ -5,28 +5,24 @@ from typing import Any
 
 import click
 
-from neurotile.cli._outputs import FILE, check_outputs
-from neurotile.cli._program import warn
-from neurotile.cli._shared import (
+from neurotile.cli._loading import (
     configuration_of,
-    device_options,
     load_device,
+    load_inputs,
     load_machine,
     load_source,
-    machine_options,
-    seconds,
 )
+from neurotile.cli._options import device_options, machine_options, stimulus_options
+from neurotile.cli._outputs import FILE, announce, check_outputs
+from neurotile.cli._program import warn
 from neurotile.errors import FileError
 
 
 @click.command("view")
-@click.argument("source", type=FILE, metavar="NET.toml|NET.ntc")
+@stimulus_options
 @click.option("--out", type=FILE, metavar="PAGE.html", help="The page: NET.html by default.")
 @click.option("--constraints", type=FILE, metavar="PINS.toml", help="Start from these pins.")
 @machine_options
-@click.option("--input", "stimulus", type=FILE, metavar="STIM.csv", help="Show a run on these.")
-@click.option("--duration", type=seconds, help="Show a run this long.")
-@click.option("--sample", type=seconds, default=1e-3, help="Time between samples: 1ms.")
 @device_options
 def command(
     source: Path,
@@ -47,6 +43,7 @@ def command(
     from neurotile.compiler import RoutingError
     from neurotile.machine import Configuration
     from neurotile.plot import view
+    from neurotile.sim import simulate
 
     opened: list[Path] = []
     loaded = load_source(source, opened)
@@ -57,6 +54,7 @@ def command(
     check_outputs([out], [*opened, constraints, stimulus])
     if out.suffix.lower() not in (".html", ".htm"):
         raise FileError(f"{out}: this names no web page; end it in .html")
+    run = load_inputs(loaded, stimulus, duration, sample) if stimulus or duration else None
 
     shown: Configuration | RoutingError
     trace = None
@@ -66,21 +64,7 @@ def command(
         shown = error
         warn(str(error))
     else:
-        if stimulus or duration:
-            trace = _run(shown, stimulus, duration, sample=sample, device=physics, seed=seed)
+        if run:
+            trace = simulate(shown, *run, sample, device=physics, seed=seed)
     view(shown, trace, constraints=constraints, title=click.format_filename(source.name)).save(out)
-    click.echo(f"Wrote {click.format_filename(out)}")
-
-
-def _run(config: Any, stimulus: Path | None, duration: float | None, **options: Any) -> Any:
-    from neurotile.sim import simulate
-    from neurotile.sim.stimulus_file import read_stimulus
-
-    sizes = config.symbols.inputs
-    inputs: dict[str, Any] = dict.fromkeys(sizes, 0.0)
-    if stimulus:
-        inputs = read_stimulus(stimulus, sizes)
-    elif sizes:
-        warn(f"no --input was given, so {', '.join(sizes)} will be held at 0 V")
-    duration = duration or max(float(times[-1]) for times, _ in inputs.values())
-    return simulate(config, inputs, duration, **options)
+    announce(out)

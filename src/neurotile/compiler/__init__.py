@@ -1,8 +1,8 @@
 """The compiler: from a network to the bits of a machine."""
 
+from neurotile.compiler.congestion import RoutingError
 from neurotile.compiler.constraints import Constraints
 from neurotile.compiler.driver import Compiled, compile
 from neurotile.compiler.report import Report
-from neurotile.compiler.route import RoutingError
 
 __all__ = ["Compiled", "Constraints", "Report", "RoutingError", "compile"]

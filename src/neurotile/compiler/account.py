@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 
-from neurotile.compiler.design import DIRECT, REFERENCE_SOURCE, Design, Floats, Synapses
+from neurotile._arrays import Floats
+from neurotile.compiler.design import DIRECT, REFERENCE_SOURCE, Design, Synapses
 from neurotile.compiler.fit import Fit
 from neurotile.compiler.lower import Lowered
 from neurotile.compiler.relays import relay_peaks, unsafe_relays
@@ -33,10 +34,10 @@ def account(
         machine=machine,
         resources=_resources(fit, settings),
         rounding={
-            "weights": Rounding.of(errors[~threshold]),
-            "thresholds": Rounding.of(errors[threshold] * machine.reference),
-            "floors": Rounding.of(floor_errors[lowered.floors != 0]),
-            "time constants": Rounding.of(tau_errors),
+            "weights": _rounding(errors[~threshold]),
+            "thresholds": _rounding(errors[threshold] * machine.reference),
+            "floors": _rounding(floor_errors[lowered.floors != 0]),
+            "time constants": _rounding(tau_errors),
         },
         lost={
             (names[a], names[b]): n
@@ -45,6 +46,12 @@ def account(
         unsafe_relays=unsafe_relays(design, machine),
         relay_peak=float(relay_peaks(design, machine).max(initial=0)),
     )
+
+
+def _rounding(errors: Floats) -> Rounding:
+    if len(errors) == 0:
+        return Rounding(0, 0.0, 0.0)
+    return Rounding(len(errors), float(np.abs(errors).max()), float(np.sqrt(np.mean(errors**2))))
 
 
 def _columns(design: Design, synapses: Synapses) -> NDArray[np.int64]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._jit import inline, kernel
-from neurotile.compiler.design import Floats, Ints, int64
+from neurotile.compiler.design import Ints, int64
 
 _ACROSS = 1.0  # for each column that a net spans
 _DOWN = 0.6  # for each row that it spans without a tile to run through

@@ -67,7 +67,7 @@ def symbols_of(fit: Fit, lowered: Lowered) -> Symbols:
     return name_places(lowered, fit.places, driving)
 
 
-def name_places(lowered: Lowered, places: Ints, pads: dict[int, int]) -> Symbols:
+def name_places(lowered: Lowered, places: Ints, pads: dict[int, int] | None = None) -> Symbols:
     """The symbols of a network whose neurons stand at `places`."""
     network, first = lowered.network, lowered.design.first_neuron
     return Symbols(
@@ -76,5 +76,5 @@ def name_places(lowered: Lowered, places: Ints, pads: dict[int, int]) -> Symbols
             name: tuple(places[lowered.first_source[name] - first :][: each.size].tolist())
             for name, each in network.populations.items()
         },
-        pads=pads,
+        pads=pads or {},
     )

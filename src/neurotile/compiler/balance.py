@@ -1,9 +1,9 @@
 """Chooses which way each weight rounds, so that a neuron's errors cancel instead of adding up.
 
 A neuron's lines are never negative and tend to rise together, so errors `e` of one sign shift
-its whole sum. Greedy descent lowers that sum's expected squared error,
+its whole sum. Greedy descent lowers that sum's expected squared error
 
-    apart² Σ e² + together² (Σ e)² + (mean Σ e + e0)²,
+    apart² Σ e² + together² (Σ e)² + (mean Σ e + e0)²
 
 where `e0` is the error of its threshold, and the lines have the `mean` voltage, a deviation that
 they share (`together`) and one of their own (`apart`).
@@ -11,10 +11,10 @@ they share (`together`) and one of their own (`apart`).
 
 import numpy as np
 
+from neurotile._arrays import Floats, Mask
 from neurotile._jit import jit
-from neurotile.compiler.design import Floats, Ints
+from neurotile.compiler.design import Ints
 from neurotile.machine import Machine
-from neurotile.machine.calibration import Mask
 
 _MEAN, _TOGETHER, _APART = 1 / 2, 1 / 4, 1 / 6  # of the ceiling; assumed
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from neurotile._checks import choices, whole
-from neurotile._files import StrPath, atomic
+from neurotile._checks import choices, one_of, whole
+from neurotile._files import StrPath, write_text
 from neurotile._toml import check_format, read_toml
 from neurotile.errors import FileError, ParameterError
 from neurotile.machine import Machine
+from neurotile.machine.machine_file import figures_of
 
 FORMAT = 1
 SIDES = ("north", "south", "west", "east")
@@ -60,8 +61,7 @@ class Constraints:
     def _pad(self, name: str, pad: Any) -> Pad:
         machine = self.machine
         side, chip, track = _parts(f"the pad of {name}", pad, "side", "chip", "track")
-        if side not in SIDES:
-            raise ParameterError(f"the side of {name} cannot be {side!r}; {choices(side, SIDES)}")
+        one_of(f"the side of {name}", side, SIDES)
         along, chips, tracks = "switch row", machine.rows + 1, machine.switch.tracks
         if side in SIDES[:2]:
             along, chips, tracks = "chip column", machine.chip_columns, machine.synapse.lines
@@ -71,20 +71,9 @@ class Constraints:
             whole(f"the track of {name}", track, 0, tracks - 1),
         )
 
-    def to_toml(self) -> str:
-        """The text of the file."""
-        import tomli_w
-
-        machine = _changes(self.machine.to_dict(), Machine(1, 1).to_dict())
-        size = {"rows": self.machine.rows, "columns": self.machine.columns}
-        tables = {"format": FORMAT, "machine": size | machine}
-        pins = {"neurons": self.neurons, "pads": self.pads}
-        return tomli_w.dumps(tables | {kind: each for kind, each in pins.items() if each})
-
     def save(self, path: StrPath) -> None:
         """Write a TOML file."""
-        with atomic(path) as scratch:
-            scratch.write_text(self.to_toml(), "utf-8")
+        write_text(path, as_toml(self))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -101,6 +90,15 @@ class Constraints:
             return cls(Machine.from_dict(tables.pop("machine")), **tables)
         except ParameterError as error:
             raise FileError(f"{path}: {error}") from None
+
+
+def as_toml(constraints: Constraints) -> str:
+    """The text of a constraints file."""
+    import tomli_w
+
+    tables = {"format": FORMAT, "machine": figures_of(constraints.machine)}
+    pins = {"neurons": constraints.neurons, "pads": constraints.pads}
+    return tomli_w.dumps(tables | {kind: each for kind, each in pins.items() if each})
 
 
 def constraints_for(machine: Machine | None, given: object) -> Constraints | None:
@@ -124,12 +122,3 @@ def _parts(what: str, place: object, *names: str) -> Sequence[Any]:
     if isinstance(place, str) or not isinstance(place, Sequence) or len(place) != len(names):
         raise ParameterError(f"{what} must be [{', '.join(names)}], not {place!r}")
     return place
-
-
-def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """The figures that differ from their defaults. A gain code is kept whole."""
-    return {
-        key: _changes(value, defaults[key]) if isinstance(value, dict) and key != "gains" else value
-        for key, value in values.items()
-        if value != defaults[key]
-    }

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
+
 Ints = NDArray[np.int32]
-Floats = NDArray[np.float64]
+"""The compiler counts in 32 bits, which halves the memory that its hot loops read."""
 
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens an integer within `neurotile._jit` code, whose helpers are then compiled only once."""

@@ -3,12 +3,14 @@
 import math
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from neurotile._checks import choices, whole
+from neurotile._checks import one_of, whole
 from neurotile._files import StrPath
+from neurotile._words import some
 from neurotile.compiler.account import account
 from neurotile.compiler.assemble import assemble, name_places, symbols_of
 from neurotile.compiler.check import check
@@ -18,11 +20,10 @@ from neurotile.compiler.lower import Lowered, lower
 from neurotile.compiler.pins import FREE, resolve
 from neurotile.compiler.relays import add_relays, unsafe_relays
 from neurotile.compiler.report import Report
-from neurotile.compiler.route import RoutingError
+from neurotile.compiler.sizing import fit_smallest
 from neurotile.compiler.trim import trim
 from neurotile.errors import CompileError, NeurotileWarning, ParameterError
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.calibration import Calibration
+from neurotile.machine import Calibration, Configuration, Machine
 from neurotile.machine.description import MAX_NEURONS
 from neurotile.network import Network
 
@@ -64,8 +65,7 @@ def compile(
     is for their machine.
     """
     seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
-    if not isinstance(relays, str) or relays not in _SAFE_RELAYS:
-        raise ParameterError(f"relays cannot be {relays!r}; {choices(relays, _SAFE_RELAYS)}")
+    one_of("relays", relays, _SAFE_RELAYS)
     _check_network(network)
     machine = _machine(machine, calibration)
     if pinned := constraints_for(machine, constraints):
@@ -142,11 +142,9 @@ def _fit(
     defects = calibration.defects if calibration else None
     try:
         pins = resolve(constraints, lowered, design, room_of(defects)) if constraints else FREE
-        fitter = Fitter(design, seed, defects, pins)
-        return fitter.on(machine) if machine else fitter.anywhere(chips)
-    except CompileError as error:
-        if isinstance(error, RoutingError):
-            error.symbols = name_places(lowered, error._places, {})
+        fitter = Fitter(design, seed, defects, pins, partial(name_places, lowered))
+        return fitter.on(machine) if machine else fit_smallest(fitter, chips)
+    except CompileError:
         if relays != "auto" or design.paired[design.named :].all():
             raise
     return _fit(lowered, machine, seed, "pairs", calibration, constraints)
@@ -156,7 +154,7 @@ def _loss(report: Report) -> str:
     table = report.machine.synapse.gains.table
     places = [f"{n:,} from {source!r} to {target!r}" for (source, target), n in report.lost.items()]
     return (
-        f"weights were rounded to zero ({', '.join(places[:4])}{', ...' if places[4:] else ''}), "
+        f"weights were rounded to zero ({some(places)}), "
         f"because the smallest gain is {table[table > 0].min():g}; scale them up, raise combine, "
         "or use a finer gain code"
     )

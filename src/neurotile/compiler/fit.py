@@ -1,27 +1,24 @@
-"""Fits a design to a machine, or finds a machine for it, in a bounded number of attempts."""
+"""Fits a design to a given machine, in a bounded number of attempts."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from neurotile.compiler.demand import estimate
+from neurotile.compiler.congestion import RoutingError
 from neurotile.compiler.design import DIRECT, Design, Ints, ints, rank_in_run
 from neurotile.compiler.pack import Packing, pack
-from neurotile.compiler.pins import FREE, Pins
+from neurotile.compiler.pins import Pins
 from neurotile.compiler.place import Placement, Placer
-from neurotile.compiler.route import Routing, RoutingError, route
+from neurotile.compiler.route import Routing, route
 from neurotile.compiler.wires import grid_of
-from neurotile.errors import CompileError, ParameterError
-from neurotile.machine import Machine
-from neurotile.machine.calibration import Defects
+from neurotile.errors import CompileError
+from neurotile.machine import Defects, Machine, Symbols
 from neurotile.machine.fabric import fabric_of
 
-_SMALL = 16  # tiles: up to here, every shape of machine is tried in order of size
-_LARGE = 1000  # tiles: from here, an attempt is too dear to repeat with another seed
-_ROOMY = 256  # tiles: up to here, more room is better than other chips
+LARGE = 1000  # tiles: from here, an attempt is too dear to repeat with another seed
 _LARGER = "use a machine with more rows or columns, or leave the machine to the compiler"
 
 
@@ -36,23 +33,29 @@ class Fit:
 
 
 class Fitter:
-    """The attempts on one design."""
+    """The attempts on one design. `name` says which neurons stood where, if routing fails."""
 
     def __init__(
-        self, design: Design, seed: int, defects: Defects | None = None, pins: Pins = FREE
+        self,
+        design: Design,
+        seed: int,
+        defects: Defects | None,
+        pins: Pins,
+        name: Callable[[Ints], Symbols],
     ) -> None:
         self.design, self.defects, self.pins = design, defects, pins
+        self._name = name
         self.rng = np.random.default_rng(seed)
         self._packings: dict[tuple[int, int, bool], Packing] = {}
         self._placers: dict[Packing, Placer] = {}
 
     def on(self, machine: Machine) -> Fit:
         """Fit the design to `machine`, or raise the error of the attempt that came nearest."""
-        self._check_supplies(machine)
+        self.check_supplies(machine)
         failures = []
         for packing, placement in self._attempts(machine):
             try:
-                return self._route(machine, packing, placement)
+                return self.route(machine, packing, placement)
             except RoutingError as error:
                 failures.append(error)
         if failures:
@@ -61,33 +64,10 @@ class Fitter:
         whole = "" if self.defects is None else ", not all of them whole"
         remedy = "pin fewer neurons" if len(self.pins.groups.sites) else _LARGER
         raise CompileError(
-            f"the network needs {len(self._pack(chip, machine.lines, True)):,} tiles, because the "
+            f"the network needs {len(self.pack(chip, machine.lines, True)):,} tiles, because the "
             f"{chip} neurons of a tile share {machine.lines} lines and one floor, but {machine!r} "
             f"has {machine.tiles:,}{whole}; {remedy}"
         )
-
-    def anywhere(self, chips: Machine) -> Fit:
-        """Fit the design to a machine as small as can be found, built of the chips of `chips`."""
-        packing = self._pack(chips.neuron.neurons, chips.lines, False)
-        if self.design.neurons <= _SMALL * chips.neuron.neurons:
-            fewest = min(len(packing), len(self._pack(chips.neuron.neurons, chips.lines, True)))
-            for machine in _in_order_of_size(chips, fewest):
-                try:
-                    return self.on(machine)
-                except CompileError:
-                    continue
-        failure: Exception | None = None
-        try:
-            for machine, placement in self._growing(chips, packing):
-                try:
-                    self._check_supplies(machine)
-                    return self._route(machine, packing, placement)
-                except CompileError as error:
-                    failure = error
-        except ParameterError as limit:
-            raise CompileError(f"the network needs too large a machine: {limit}") from None
-        assert failure is not None
-        raise failure
 
     def _attempts(self, machine: Machine) -> Iterator[tuple[Packing, Placement]]:
         """Placements on a given machine: compact at first, then spread over any spare tiles."""
@@ -102,12 +82,12 @@ class Fitter:
         tries = 0
         for size, width in dict.fromkeys(limits):
             for tight in (False, True):
-                packing = self._pack(max(int(size), 1), max(int(width), widest), tight)
+                packing = self.pack(max(int(size), 1), max(int(width), widest), tight)
                 if len(packing) <= machine.tiles:
                     break
             else:
                 continue
-            placer = self._placer(packing)
+            placer = self.placer(packing)
             for rows, columns, heat in _frames(machine, len(packing), room is None):
                 # In a smaller frame the pinned sites do not exist yet.
                 held = sites if (rows, columns) == (machine.rows, machine.columns) else sites[:0]
@@ -117,46 +97,11 @@ class Fitter:
                     break
                 yield packing, placement.stretched(machine.rows, machine.columns).pinned(sites)
                 tries += 1
-                if tries >= (3 if len(packing) >= _LARGE else 8):
+                if tries >= (3 if len(packing) >= LARGE else 8):
                     return
 
-    def _growing(self, chips: Machine, packing: Packing) -> Iterator[tuple[Machine, Placement]]:
-        """One good placement, on machines with ever more room, then more tracks."""
-        placer, count = self._placer(packing), len(packing)
-        # Inputs enter at the edge, so a design with very many must be wide and shallow.
-        narrowest = min(math.ceil(self._pads / (2.5 * chips.lines)), count)
-        starts = [each for each in placer.natural_starts() if each.rows + each.columns >= narrowest]
-        if not starts or narrowest > max(each.columns for each in starts):
-            rows = count // narrowest
-            starts.append(placer.start(rows, -(-count // rows)))
-        if count >= _LARGE:
-            starts = [min(starts, key=lambda each: each.cost)]
-        annealed = [placer.anneal(start, self.rng) or start for start in starts]
-        placement = min(annealed, key=lambda each: each.cost)
-        demand, switch = estimate(placer, placement), chips.switch
-        filters = self._filters / ((placement.rows + 1) * placement.columns * chips.tile_width)
-        down = chips.tile_width * chips.synapse.lines - chips.neuron.neurons
-        for margin in (1.0, 1.3, 1.7, 2.5, 4.0):
-            across = margin * max(
-                1, demand.horizontal / (0.8 * switch.tracks), filters / (0.8 * switch.filters)
-            )
-            spare = margin * demand.vertical / 0.9 - down
-            rows, columns = placement.rows, placement.columns
-            wider = replace(
-                chips, line_modules=min(max(math.ceil(spare / chips.synapse.lines), 0), 32)
-            )
-            if across <= 2 or across * count <= _ROOMY:
-                rows = math.ceil(rows * across)
-            else:
-                if margin > 1:
-                    # Tracks do not help tiles that vie for the wires between them; a gap does.
-                    rows, across = 2 * rows, across / 1.5
-                tracks = min(math.ceil(across * switch.tracks / 16) * 16, 1024)
-                more = min(max(switch.filters, math.ceil(2 * margin * filters)), tracks)
-                wider = replace(wider, switch=replace(switch, tracks=tracks, filters=more))
-            yield replace(wider, rows=rows, columns=columns), placement.stretched(rows, columns)
-
-    def _route(self, machine: Machine, packing: Packing, placement: Placement) -> Fit:
+    def route(self, machine: Machine, packing: Packing, placement: Placement) -> Fit:
+        """Give each neuron a working place in its cluster's tile, and route them."""
         tile = (placement.row * machine.columns + placement.column)[packing.cluster]
         order = np.argsort(tile, kind="stable")
         alive = np.arange(machine.neurons) if self.defects is None else _alive(self.defects)
@@ -167,33 +112,37 @@ class Fitter:
         try:
             routing = route(machine, grid, packing, places, self.pins.pads, self.rng)
         except RoutingError as error:
-            error._places = places
+            error.symbols = self._name(places)
             raise
         return Fit(machine, packing, places, routing)
 
-    def _pack(self, neurons: int, lines: int, tight: bool) -> Packing:
+    def pack(self, neurons: int, lines: int, tight: bool) -> Packing:
+        """The design in clusters of at most `neurons` neurons and `lines` lines."""
         if (key := (neurons, lines, tight)) not in self._packings:
             self._packings[key] = pack(self.design, neurons, lines, self.pins.groups, tight=tight)
         return self._packings[key]
 
-    def _placer(self, packing: Packing) -> Placer:
+    def placer(self, packing: Packing) -> Placer:
+        """The placer of a packing."""
         if packing not in self._placers:
             self._placers[packing] = Placer(packing)
         return self._placers[packing]
 
     @cached_property
-    def _filters(self) -> int:
+    def filters(self) -> int:
+        """The fewest filters that the design needs."""
         lines = self.design.lines
         return len(
             np.unique((lines.source.astype(np.int64) << 16 | lines.tau)[lines.tau != DIRECT])
         )
 
     @cached_property
-    def _pads(self) -> int:
+    def pads(self) -> int:
+        """The fewest pads that the design needs."""
         sources = np.unique(self.design.lines.source)
         return int(np.count_nonzero(sources < self.design.first_neuron))
 
-    def _check_supplies(self, machine: Machine) -> None:
+    def check_supplies(self, machine: Machine) -> None:
         """Refuse a machine that has too few of anything that can simply be counted."""
         design, defects = self.design, self.defects
         relays = design.neurons - design.named
@@ -206,12 +155,12 @@ class Fitter:
                 _LARGER,
             ),
             (
-                self._filters,
+                self.filters,
                 "filters, one for each source and time constant",
                 filters if defects is None else filters - int(defects.filters.sum()),
                 "use fewer time constants, a SwitchChip with more filters, or more tiles",
             ),
-            (self._pads, "pads for its inputs and the reference", fabric_of(machine).pads, _LARGER),
+            (self.pads, "pads for its inputs and the reference", fabric_of(machine).pads, _LARGER),
         ):
             if need > supply:
                 working = "" if defects is None else " that work"
@@ -251,11 +200,3 @@ def _frames(machine: Machine, clusters: int, stretch: bool) -> Iterator[tuple[in
                 yield *frame, 1.0
     if machine.tiles > 1:
         yield rows, columns, 3.0
-
-
-def _in_order_of_size(chips: Machine, fewest: int) -> Iterator[Machine]:
-    """Machines from `fewest` tiles up. Of one size the squarest come first, the taller first."""
-    for tiles in range(fewest, min(fewest + 4, _SMALL) + 1):
-        shapes = [(rows, tiles // rows) for rows in range(1, tiles + 1) if tiles % rows == 0]
-        for rows, columns in sorted(shapes, key=lambda s: (s[0] < s[1], abs(s[0] - s[1]))):
-            yield replace(chips, rows=rows, columns=columns)

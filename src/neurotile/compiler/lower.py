@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array
 
+from neurotile._arrays import Floats
 from neurotile.compiler.design import (
     DIRECT,
     REFERENCE_SOURCE,
     Design,
-    Floats,
     Ints,
     Synapses,
     ints,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurotile._checks import choices
+from neurotile._words import some
 from neurotile.compiler.constraints import ELEMENT, Constraints, Pad
 from neurotile.compiler.design import Design, Ints, ints, starts_of
 from neurotile.compiler.lower import Lowered
@@ -90,7 +91,7 @@ def _source(name: str, kind: str, known: Mapping[str, Input | Population], lower
 
 def _fault(members: Ints, names: dict[int, str], design: Design, room: Ints, step: float) -> str:
     """Why some neurons cannot share a tile, or nothing if they can."""
-    listed = ", ".join(names[each] for each in members[:3]) + (", ..." if len(members) > 3 else "")
+    listed = some((names[each] for each in members), 3)
     if len(members) > room[0]:
         return f"it has room for {room[0]} neurons, not the {len(members)} pinned there ({listed})"
     if len(odd := members[design.floors[members] != design.floors[members[0]]]):

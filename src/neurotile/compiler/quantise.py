@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from neurotile.compiler.design import Floats, Ints, ints
+from neurotile._arrays import Floats
+from neurotile.compiler.design import Ints, ints
 from neurotile.machine import GainCode
 
 EXACT = 1e-9

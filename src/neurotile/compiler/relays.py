@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile.compiler.design import (
     DIRECT,
     REFERENCE_SOURCE,
     Design,
-    Floats,
     Ints,
     Synapses,
     ints,
@@ -74,16 +74,8 @@ def add_relays(design: Design, machine: Machine, safe_limit: float, *, trim: boo
         if trim:
             fresh = ints(np.arange(design.neurons, first))
             zeros = np.zeros_like(fresh)
-            tables.append(
-                Synapses(
-                    fresh,
-                    zeros + REFERENCE_SOURCE,
-                    zeros + DIRECT,
-                    zeros,
-                    zeros,
-                    np.zeros(len(fresh)),
-                )
-            )
+            source, tau = zeros + REFERENCE_SOURCE, zeros + DIRECT
+            tables.append(Synapses(fresh, source, tau, zeros, zeros, np.zeros(len(fresh))))
         floors = np.pad(design.floors, (0, first - design.neurons))
         synapses = Synapses.join([synapses[~moved], *tables])
         design = Design(design.channels, design.named, floors, np.array(paired), synapses)

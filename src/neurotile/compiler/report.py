@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
-
-import numpy as np
+from typing import NamedTuple
 
 from neurotile import _html
-from neurotile.compiler.design import Floats
 from neurotile.machine import Machine
 
 
@@ -25,18 +22,11 @@ class Rounding(NamedTuple):
     worst: float
     rms: float
 
-    @classmethod
-    def of(cls, errors: Floats) -> Self:
-        """The summary of signed errors."""
-        if len(errors) == 0:
-            return cls(0, 0.0, 0.0)
-        return cls(len(errors), float(np.abs(errors).max()), float(np.sqrt(np.mean(errors**2))))
-
 
 _UNITS = {"weights": "", "thresholds": " V", "floors": " V", "time constants": " s"}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Report:
     """The account of a compilation. `str(report)` is a table."""
 
@@ -46,11 +36,6 @@ class Report:
     lost: Mapping[tuple[str, str], int]  # weights rounded to zero, by (source, target)
     unsafe_relays: int  # relays that some sources between 0 and the ceiling would clip
     relay_peak: float  # the most volts that such sources could ask of any relay
-
-    @property
-    def lost_weights(self) -> int:
-        """How many weights were rounded to zero."""
-        return sum(self.lost.values())
 
     def __str__(self) -> str:
         uses = ["{:<18}{:>12}{:>13}{:>8}".format(*row) for row in self._uses()]
@@ -82,7 +67,7 @@ class Report:
         return rows
 
     def _notes(self) -> list[str]:
-        rows = [f"weights lost to zero: {self.lost_weights:,}"]
+        rows = [f"weights lost to zero: {sum(self.lost.values()):,}"]
         rows += [f"  {n:,} from {source} to {target}" for (source, target), n in self.lost.items()]
         span = f"sources from 0 to {self.machine.neuron.ceiling:g} V"
         if self.unsafe_relays:

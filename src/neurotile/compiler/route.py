@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile.compiler import search
+from neurotile.compiler.congestion import congested, unreachable
 from neurotile.compiler.constraints import Pad
-from neurotile.compiler.design import Floats, Ints, ints, rank_in_run
+from neurotile.compiler.design import Ints, ints, rank_in_run
 from neurotile.compiler.pack import Packing
 from neurotile.compiler.wires import Grid, Shape, line_wires, output_wires, pad_wire, tile_cells
-from neurotile.errors import CompileError
-from neurotile.machine import Machine, Symbols
+from neurotile.machine import Machine
 
 MAX_ROUNDS = 400
 _EFFORT, _EFFORT_A_SINK = 2e7, 1e4  # wires queued by all searches: a clock that is repeatable
@@ -27,25 +28,6 @@ _EXIT = 4.0  # the cost of a wire by which a neuron's output may have to leave
 _LINE = 12.0  # the further cost of a line of a full tile
 _PINNED = 1000.0  # the cost of a pad that is pinned to another input
 _SHAKE = 4  # rounds between those in which the bystanders of a dispute move too
-
-
-class RoutingError(CompileError):
-    """The nets need more wires than the machine has in some place.
-
-    `congestion[switch row, chip column]` counts the nets too many on the wires of each switch
-    chip and of the chip south of it, when the router stopped. `symbols` says where the named
-    neurons stood.
-    """
-
-    def __init__(self, message: str, machine: Machine, congestion: Ints) -> None:
-        super().__init__(message)
-        self.machine = machine
-        self.congestion = congestion
-        self.symbols = Symbols()
-        self._places = ints([])  # the router knows no names; the driver makes `symbols` of these
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...], dict[str, object]]:
-        return type(self), (str(self), self.machine, self.congestion), vars(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,14 +87,14 @@ def route(
                 break
             trees, queue = _compact(trees, work), queue[at:]
         if status == search.UNREACHABLE:
-            raise _unreachable(machine, int(nets.sink_row[at]), int(nets.sink_column[at]))
+            raise unreachable(machine, int(nets.sink_row[at]), int(nets.sink_column[at]))
 
         overused = np.flatnonzero(work.users > 1)
         history.append(len(overused))
         if not len(overused):
             break
         if _hopeless(history, len(sink_order), int(work.counts[2])):
-            raise _congested(machine, grid.shape, work.users, len(history))
+            raise congested(machine, grid.shape, work.users, len(history))
         work.cost[overused] += _HISTORY * (work.users[overused] - 1)
         # A net that shares nothing may still hold the only wire that would settle a dispute.
         cells = work.disputed.reshape(-1, grid.shape.slots)
@@ -224,40 +206,3 @@ def _compact(trees: search.Trees, work: search.Work) -> search.Trees:
     work.counts[1] = len(live)
     pool = (np.pad(column[live], (0, size - len(live))) for column in trees[2:])
     return search.Trees(ints(np.cumsum(trees.length) - trees.length), trees.length, *pool)
-
-
-def _congested(machine: Machine, shape: Shape, users: Ints, rounds: int) -> RoutingError:
-    cells = users.reshape(shape.rows, shape.columns, shape.slots)
-    excess = np.maximum(cells - 1, 0)
-    congestion = excess[1:, 1:-1].sum(axis=2)
-    congestion[0] += excess[0, 1:-1].sum(axis=1)  # pads count with the chips that they feed
-    congestion[:, 0] += excess[1:, 0].sum(axis=1)
-    congestion[:, -1] += excess[1:, -1].sum(axis=1)
-    row, column = np.unravel_index(np.argmax(congestion), congestion.shape)
-    across = excess[row + 1, column + 1, : shape.tracks].sum()
-    if 2 * across >= congestion[row, column]:
-        kind, supply, remedy = "horizontal", machine.switch.tracks, "SwitchChip tracks or filters"
-    else:
-        kind, supply, remedy = "vertical", machine.synapse.lines, "line_modules or synapse_chips"
-    return RoutingError(
-        f"the network does not route on {machine!r}: after {rounds} rounds "
-        f"{np.count_nonzero(excess):,} wires are still wanted by several nets. The worst place "
-        f"is the switch chip at row {row}, column {column}, which needs "
-        f"{congestion[row, column]} more than its {supply} {kind} tracks can give; use a machine "
-        f"with more tiles, or more {remedy}, or leave the machine to the compiler",
-        machine,
-        ints(congestion),
-    )
-
-
-def _unreachable(machine: Machine, row: int, column: int) -> RoutingError:
-    congestion = np.zeros((machine.rows + 1, machine.chip_columns), np.int32)
-    congestion[row - 1, column - 1] = 1
-    return RoutingError(
-        f"the network does not route on {machine!r}: a signal finds no path at all to the tile "
-        f"at row {row - 1}, column {(column - 1) // machine.tile_width} over "
-        f"{machine.switch.tracks} tracks and {machine.switch.filters} filters a switch chip; "
-        "use a machine with more of them, or more tiles",
-        machine,
-        congestion,
-    )

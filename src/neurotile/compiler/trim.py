@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurotile._arrays import Floats, Mask
 from neurotile.compiler.assemble import filters_of, synapse_places
 from neurotile.compiler.balance import balance
-from neurotile.compiler.design import REFERENCE_SOURCE, Design, Floats, Ints, ints, starts_of
+from neurotile.compiler.design import REFERENCE_SOURCE, Design, Ints, ints, starts_of
 from neurotile.compiler.fit import Fit
 from neurotile.compiler.lower import Lowered
-from neurotile.machine import Settings
-from neurotile.machine.calibration import Calibration, Mask
+from neurotile.machine import Calibration, Settings
 
 _CANCELLING = 2e-3  # large words that cancel also magnify the error of their measurement
 _FIRST_WORDS = 64  # how many words are tried for the first synapse of a pair

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from neurotile.compiler.constraints import Pad
 from neurotile.compiler.design import Ints, ints
-from neurotile.machine import Machine, Settings
-from neurotile.machine.calibration import Defects
+from neurotile.machine import Defects, Machine, Settings
 from neurotile.machine.fabric import fabric_of
 
 # The flags of a wire, which `neurotile._jit` compiles into the router.

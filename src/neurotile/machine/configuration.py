@@ -8,7 +8,7 @@ from neurotile.errors import ParameterError
 from neurotile.machine import ntc
 from neurotile.machine.description import Machine
 from neurotile.machine.settings import Settings, check_length
-from neurotile.machine.symbols import Symbols
+from neurotile.machine.symbols import Symbols, check_symbols
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +26,7 @@ class Configuration:
     def __post_init__(self) -> None:
         object.__setattr__(self, "bits", bytes(self.bits))
         check_length(self.machine, self.bits)
-        self.symbols.check(self.machine)
+        check_symbols(self.machine, self.symbols)
 
     def settings(self) -> Settings:
         """The bits decoded into fresh arrays."""
@@ -34,6 +34,10 @@ class Configuration:
 
     def with_settings(self, settings: Settings) -> "Configuration":
         """A configuration with the same names and other bits."""
+        if not isinstance(settings, Settings) or settings.machine != self.machine:
+            raise ParameterError(
+                f"these are not the Settings of {self.machine!r}; start from config.settings()"
+            )
         return Configuration(self.machine, settings.to_bits(), self.symbols)
 
     def save(self, path: StrPath) -> None:

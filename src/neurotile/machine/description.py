@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotile import _html
 from neurotile._checks import choices, positive, whole
+from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.machine.gains import GainCode
 
@@ -205,6 +206,19 @@ class Machine:
         """The inverse of `to_dict`. Absent keys take their defaults."""
         machine: Self = _build(cls, values)
         return machine
+
+    def save(self, path: StrPath) -> None:
+        """Write a TOML file, as `--machine` reads it."""
+        from neurotile.machine import machine_file
+
+        machine_file.write(path, self)
+
+    @staticmethod
+    def load(path: StrPath) -> "Machine":
+        """Read a TOML file. Figures that it leaves out take their defaults."""
+        from neurotile.machine import machine_file
+
+        return machine_file.read(path)
 
     def __repr__(self) -> str:
         plain = Machine(1, 1)

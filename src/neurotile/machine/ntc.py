@@ -6,11 +6,11 @@ import struct
 import zlib
 from dataclasses import replace
 
-from neurotile._files import StrPath, atomic, read_bytes
+from neurotile._files import StrPath, check_version, read_bytes, write_bytes
 from neurotile.errors import FileError
 from neurotile.machine.description import Machine
 from neurotile.machine.registers import layout_of
-from neurotile.machine.symbols import Symbols
+from neurotile.machine.symbols import Symbols, check_symbols
 
 MAGIC = b"\x89NTC\r\n\x1a\n"  # as in PNG, a transfer in text mode alters it
 VERSION = 1
@@ -29,8 +29,7 @@ def write(path: StrPath, machine: Machine, bits: bytes, symbols: Symbols) -> Non
     }
     text = json.dumps(header, separators=(",", ":")).encode()
     body = _PREFIX.pack(MAGIC, VERSION, len(text)) + text + zlib.compress(bits)
-    with atomic(path) as scratch:
-        scratch.write_bytes(body + hashlib.sha256(body).digest())
+    write_bytes(path, body + hashlib.sha256(body).digest())
 
 
 def read(path: StrPath) -> tuple[Machine, bytes, Symbols]:
@@ -46,21 +45,15 @@ def read(path: StrPath) -> tuple[Machine, bytes, Symbols]:
         raise FileError(f"{path}: damaged: it ends after {len(data)} bytes; {remedy}")
     _, version, length = _PREFIX.unpack_from(data)
     body, digest = data[:-_DIGEST], data[-_DIGEST:]
-    intact = hashlib.sha256(body).digest() == digest
-    if version > VERSION:
-        doubt = "" if intact else " (or the file is damaged)"
-        raise FileError(
-            f"{path}: format version {version} is newer than this neurotile reads "
-            f"(version {VERSION}); upgrade neurotile{doubt}"
-        )
-    if not intact:
+    if hashlib.sha256(body).digest() != digest:
         raise FileError(f"{path}: damaged: its checksum does not match its content; {remedy}")
+    check_version(path, version, VERSION)  # every version must start and end as this one does
     try:
         header = json.loads(body[_PREFIX.size : _PREFIX.size + length])
         machine = Machine.from_dict(header["machine"])
         symbols = Symbols(header["inputs"], header["populations"], dict(header["pads"]))
         bits = _inflate(body[_PREFIX.size + length :], machine)
-        symbols.check(machine)
+        check_symbols(machine, symbols)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, zlib.error) as error:
         raise FileError(f"{path}: malformed: {error}; {remedy}") from None
     except MemoryError:

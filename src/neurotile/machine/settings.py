@@ -11,10 +11,13 @@ from neurotile.errors import ParameterError
 from neurotile.machine.description import Machine
 from neurotile.machine.registers import layout_of
 
+SWITCHES = ("crosspoints", "north", "south", "east", "west")
+"""The fields of `Settings` that are plain switches."""
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, kw_only=True)
 class Settings:
-    """Every register field of every chip. `registers` says what each field means.
+    """Every register field of every chip. docs/hardware.md says what each field means.
 
     The switch fields start with the axes [switch row, chip column].
     """
@@ -50,7 +53,7 @@ class Settings:
                 values[name] = words.reshape(offsets.shape + words.shape[1:])
         values["weights"] = values["weights"].reshape(machine.tiles, machine.lines, -1)
         values["floors"] = values["floors"].reshape(machine.tiles)
-        return cls(machine, **values)
+        return cls(machine=machine, **values)
 
     def to_bits(self) -> bytes:
         """Pack the bitstream."""

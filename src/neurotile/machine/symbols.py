@@ -18,7 +18,7 @@ class Symbols:
 
     `inputs` gives the size of each input; their elements, in order, are the host's channels.
     `populations` gives the machine's neuron for each element of each population.
-    `pads` gives the channel, or `REFERENCE`, that the host drives each used pad with.
+    `pads` gives the channel, or −1 for the reference, that the host drives each used pad with.
     """
 
     inputs: Mapping[str, int] = field(default_factory=dict)
@@ -51,21 +51,16 @@ class Symbols:
         """How many voltages the host supplies."""
         return sum(self.inputs.values())
 
-    def check(self, machine: Machine) -> None:
-        """Refuse symbols that point outside a machine."""
-        for name, neurons in self.populations.items():
-            whole(f"each neuron of {name!r}", max(neurons, default=0), 0, machine.neurons - 1)
-        whole("each pad", max(self.pads, default=0), 0, fabric_of(machine).pads - 1)
-
     def channel_name(self, channel: int) -> str:
         """A channel as the user knows it, such as `x[1]`."""
         if channel == REFERENCE:
             return "the reference"
+        channel = whole("channel", channel, 0, self.channels - 1)
         for name, size in self.inputs.items():
             if channel < size:
                 return f"{name}[{channel}]"
             channel -= size
-        raise IndexError(channel)
+        raise AssertionError("the sizes add up to `channels`")
 
     def neuron_name(self, neuron: int) -> str:
         """A neuron as the user knows it, such as `h[2]`, or else by its number."""
@@ -73,3 +68,10 @@ class Symbols:
             if neuron in neurons:
                 return f"{name}[{neurons.index(neuron)}]"
         return f"neuron {neuron}"
+
+
+def check_symbols(machine: Machine, symbols: Symbols) -> None:
+    """Refuse symbols that point outside a machine."""
+    for name, neurons in symbols.populations.items():
+        whole(f"each neuron of {name!r}", max(neurons, default=0), 0, machine.neurons - 1)
+    whole("each pad", max(symbols.pads, default=0), 0, fabric_of(machine).pads - 1)

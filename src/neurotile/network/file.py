@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neurotile._checks import choices
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath, write_text
 from neurotile._toml import check_format, read_toml
 from neurotile.errors import FileError, NeurotileError, ParameterError
 from neurotile.network import weights_file
@@ -32,8 +32,7 @@ def save(network: Network, path: StrPath) -> None:
         if link.tau is not None:
             lines.append(f"tau = {link.tau!r}")
         lines.append(weights_file.write_weights(link.weights))
-    with atomic(path) as scratch:
-        scratch.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+    write_text(path, "\n".join(lines) + "\n")
 
 
 def load(path: StrPath, opened: list[Path] | None = None) -> Network:

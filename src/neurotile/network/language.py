@@ -15,6 +15,7 @@ from scipy import sparse
 from neurotile import _html
 from neurotile._checks import choices, positive, whole
 from neurotile._files import StrPath
+from neurotile._words import count
 from neurotile.errors import ParameterError
 from neurotile.network._arrays import matrix, per_neuron
 
@@ -50,7 +51,7 @@ class Connection:
 
     def __repr__(self) -> str:
         path = "direct" if self.tau is None else f"tau {self.tau:g} s"
-        weights = _count(self.weights.nnz, "weight")
+        weights = count(self.weights.nnz, "weight")
         return f"<Connection {self.source.name} -> {self.target.name}: {weights}, {path}>"
 
 
@@ -159,8 +160,8 @@ class Network:
         neurons = sum(each.size for each in self._populations.values())
         weights = sum(each.weights.nnz for each in self._connections)
         return (
-            f"<Network: {_count(channels, 'input channel')}, {_count(neurons, 'neuron')} in "
-            f"{_count(len(self._populations), 'population')}, {_count(weights, 'weight')}>"
+            f"<Network: {count(channels, 'input channel')}, {count(neurons, 'neuron')} in "
+            f"{count(len(self._populations), 'population')}, {count(weights, 'weight')}>"
         )
 
     def _repr_html_(self) -> str:
@@ -198,7 +199,3 @@ class Network:
         if end is not self._inputs.get(end.name) and end is not self._populations.get(end.name):
             raise ParameterError(f"{end.name!r} belongs to another network; declare it in this one")
         return end
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,13 +5,13 @@ A sheet of cells has a shape, such as `(rows, columns)`, and is numbered row by 
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from neurotile._checks import choices, finite, whole
+from neurotile._checks import finite, one_of, whole
 from neurotile.errors import ParameterError
 from neurotile.network._arrays import per_neuron, real
 from neurotile.network.language import MAX_SIZE
@@ -20,7 +20,6 @@ __all__ = ["centre_surround", "convolution", "one_to_one", "random", "ring"]
 
 Shape = int | Sequence[int]
 Edges = Literal["zero", "wrap", "nearest", "valid"]
-_EDGES = ("zero", "wrap", "nearest", "valid")
 
 
 def one_to_one(size: int, gain: ArrayLike = 1.0) -> sparse.csr_array:
@@ -39,8 +38,7 @@ def convolution(
     targets only where the whole kernel fits.
     """
     sizes, taps, stride = sheet(shape), real("the kernel", kernel), whole("stride", stride, 1)
-    if edges not in _EDGES:
-        raise ParameterError(f"edges cannot be {edges!r}; {choices(edges, _EDGES)}")
+    one_of("edges", edges, get_args(Edges))
     if taps.ndim != len(sizes) or not taps.size or not np.isfinite(taps).all():
         raise ParameterError(
             f"a sheet of shape {sizes} needs a kernel of finite numbers with {len(sizes)} "

@@ -1,23 +1,41 @@
-"""Pictures. Each function returns a Matplotlib `Figure`, and leaves pyplot's state alone."""
+"""Pictures. Each is a Matplotlib `Figure`, made without touching pyplot's state, or a `Page`."""
 
-from neurotile.plot._figure import save
-from neurotile.plot.dynamics import bifurcation
-from neurotile.plot.layout import floor_plan
-from neurotile.plot.learning import handwriting, speech
-from neurotile.plot.signals import activity, hearing, traces
-from neurotile.plot.studies import calibration, study
-from neurotile.plot.viewer import view
+from typing import TYPE_CHECKING
+
+from neurotile._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from neurotile.plot._figure import save
+    from neurotile.plot.acoustic import hearing
+    from neurotile.plot.dynamics import bifurcation
+    from neurotile.plot.layout import floor_plan
+    from neurotile.plot.papers import chip
+    from neurotile.plot.signals import traces
+    from neurotile.plot.studies import calibration, study
+    from neurotile.plot.viewer.page import Page, view
 
 __all__ = [
-    "activity",
+    "Page",
     "bifurcation",
     "calibration",
+    "chip",
     "floor_plan",
-    "handwriting",
     "hearing",
     "save",
-    "speech",
     "study",
     "traces",
     "view",
 ]
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    _figure=["save"],
+    acoustic=["hearing"],
+    dynamics=["bifurcation"],
+    layout=["floor_plan"],
+    papers=["chip"],
+    signals=["traces"],
+    studies=["calibration", "study"],
+    learning=["handwriting", "speech"],
+    **{"viewer.page": ["Page", "view"]},
+)

@@ -8,7 +8,7 @@ import matplotlib.figure
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath, write_bytes
 from neurotile.errors import FileError
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".eps", ".tif", ".tiff")
@@ -74,6 +74,4 @@ def render(figure: matplotlib.figure.Figure, path: StrPath) -> bytes:
 
 def save(figure: matplotlib.figure.Figure, path: StrPath) -> None:
     """Write a figure, all at once or not at all, in the format of the path's suffix."""
-    picture = render(figure, path)
-    with atomic(path) as scratch:
-        scratch.write_bytes(picture)
+    write_bytes(path, render(figure, path))

@@ -7,9 +7,8 @@ y = 2r, and tile row `r` at 2r + 1.
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile.machine.fabric import Fabric
-
-Floats = NDArray[np.float64]
 
 GAP = 0.05  # between a chip and the edge of its square
 MARGIN = 0.1  # between the outermost track and that edge
@@ -44,6 +43,17 @@ def wire_places(fabric: Fabric) -> tuple[NDArray[np.bool_], Floats, Floats]:
     across[fabric.west_pads], middle[fabric.west_pads] = y, -0.5
     across[fabric.east_pads], middle[fabric.east_pads] = y, machine.chip_columns + 0.5
     return upright, across, middle
+
+
+def neuron_heights(fabric: Fabric, middle: Floats) -> Floats:
+    """The y of each neuron and of its synapses, given the `middle` of every wire."""
+    within = np.tile(track_places(fabric.machine.neuron.neurons), fabric.machine.tiles)
+    return middle[fabric.outputs] - 0.5 + within
+
+
+def pad_places(middle: Floats) -> Floats:
+    """Where pads are drawn along their tracks, given their `middle`s."""
+    return np.where(middle < 0, -PAD, middle - 0.5 + PAD)
 
 
 def track_places(count: int) -> Floats:

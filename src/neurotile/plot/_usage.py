@@ -6,6 +6,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from neurotile._words import count
 from neurotile.machine import Configuration
 from neurotile.machine.fabric import fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, UNDRIVEN, VREF, trace_nets
@@ -51,15 +52,14 @@ class Usage:
         self.wire_groups = groups[origins][nets.wires]
         self.neuron_groups = groups[nets.first_neuron : nets.first_filter]
 
-    def summary(self) -> str:
+    def summary(self, *, routed: bool = True) -> str:
         """The totals, in one line."""
         machine = self.machine
-        counts = {"synapse": self.synapses.sum(), "filter": len(self.filter_inputs)}
-        return (
-            f"{machine.rows} × {machine.columns} tiles: {self.neurons.sum():,} of "
-            f"{machine.neurons:,} neurons, "
-            + ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
-        )
+        totals = [f"{self.neurons.sum():,} of {machine.neurons:,} neurons"]
+        if routed:
+            totals.append(count(int(self.synapses.sum()), "synapse"))
+            totals.append(count(len(self.filter_inputs), "filter"))
+        return f"{machine.rows} × {machine.columns} tiles: {', '.join(totals)}"
 
     def track_load(self) -> NDArray[np.float64]:
         """The share of tracks in use, in the fuller direction, at [chip row, chip column]."""

@@ -1,7 +1,7 @@
 """The floor plan of a configured machine, drawn from its bits alone.
 
-A wire is drawn only between the points where something
-touches it. A machine too large for that gets maps of its use instead.
+A wire is drawn only between the points where something touches it. A machine too large for that
+gets maps of its use instead.
 """
 
 from typing import Any
@@ -16,13 +16,21 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile.machine import Configuration
 from neurotile.machine.configuration import require_configuration
 from neurotile.plot._figure import FAINT, INK, dress, legend, new_figure
-from neurotile.plot._geometry import CHIP_COLOURS, GAP, MARGIN, PAD, track_places, wire_places
+from neurotile.plot._geometry import (
+    CHIP_COLOURS,
+    GAP,
+    MARGIN,
+    PAD,
+    neuron_heights,
+    pad_places,
+    wire_places,
+)
 from neurotile.plot._usage import Usage
 
-Floats = NDArray[np.float64]
 Wires = NDArray[np.integer[Any]]
 Key = list[tuple[str, Artist]]
 
@@ -91,7 +99,7 @@ class _Drawing:
         usage, machine = self.usage, self.usage.machine
         count, outputs, used = machine.neuron.neurons, usage.fabric.outputs, usage.neurons
         x = self.across[outputs]
-        y = self.middle[outputs] - 0.5 + np.tile(track_places(count), machine.tiles)
+        y = neuron_heights(usage.fabric, self.middle)
         self._mark(outputs[~used], y[~used], "o", 1.4, "white", edge="#d5c7a3")
         self._mark(outputs[used], y[used], "o", 1.9, edge=INK)
 
@@ -123,8 +131,7 @@ class _Drawing:
 
     def pads(self) -> Key:
         pads = self.usage.fabric.first_pad + np.array(list(self.usage.symbols.pads), np.intp)
-        outside = np.where(self.middle[pads] < 0, -PAD, self.middle[pads] - 0.5 + PAD)
-        self._mark(pads, outside, "s", 1.3, edge=INK)
+        self._mark(pads, pad_places(self.middle[pads]), "s", 1.3, edge=INK)
         return [("pad", _symbol("s"))]
 
     def wires(self) -> Key:

@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from neurotile._checks import choices
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath, write_text
 from neurotile.errors import ParameterError
 from neurotile.machine import Configuration, Settings
 from neurotile.machine.configuration import require_configuration
@@ -40,8 +40,7 @@ class Page:
 
     def save(self, path: StrPath) -> None:
         """Write an `.html` file."""
-        with atomic(path) as scratch:
-            scratch.write_text(self.html, "utf-8")
+        write_text(path, self.html)
 
     def __repr__(self) -> str:
         return f"<Page of {len(self.html) / 1e3:,.0f} kB: save it, and open it in a browser>"
@@ -81,9 +80,7 @@ def view(
         load = failure.congestion.repeat(2, axis=0)[:-1].astype(np.float64)
     data = {
         "title": title or ("A failed route" if failure else "Floor plan"),
-        "summary": usage.summary().partition(" neurons")[0] + " neurons"
-        if failure
-        else usage.summary(),
+        "summary": usage.summary(routed=not failure),
         "failure": failure and str(failure),
         "machine": machine.to_dict(),
         "style": {"gap": GAP, "margin": MARGIN, "pad": PAD, "chips": CHIP_COLOURS},
@@ -152,11 +149,11 @@ def _activity(trace: Trace, usage: Usage) -> dict[str, Any]:
 
 
 def _pins(constraints: object, usage: Usage) -> dict[str, Any]:
-    from neurotile.compiler.constraints import Constraints, constraints_for
+    from neurotile.compiler.constraints import Constraints, as_toml, constraints_for
 
     pins = constraints_for(usage.machine, constraints) or Constraints(usage.machine)
     return {
-        "head": Constraints(usage.machine).to_toml(),
+        "head": as_toml(Constraints(usage.machine)),
         "neurons": list(pins.neurons.items()),
         "pads": list(pins.pads.items()),
     }

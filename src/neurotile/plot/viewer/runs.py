@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csgraph, csr_array
 
-from neurotile.plot._geometry import PAD, track_places, wire_places
+from neurotile._arrays import Floats
+from neurotile.machine.netlist import filter_taus
+from neurotile.plot._geometry import neuron_heights, pad_places, wire_places
 from neurotile.plot._usage import Usage
 
-Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 
 
@@ -47,14 +48,12 @@ def trace_runs(usage: Usage) -> tuple[Runs, Synapses]:
     turns = upright[ones] != upright[others]
     sites, inputs, outputs = fabric.filters(settings)
 
-    rows = (
-        np.tile(track_places(machine.neuron.neurons), machine.tiles) + middle[fabric.outputs] - 0.5
-    )
+    rows = neuron_heights(fabric, middle)
     tile, place, line = np.nonzero(usage.synapses.transpose(0, 2, 1))
     listener, lines = tile * machine.neuron.neurons + place, fabric.lines[tile, line]
     pads = fabric.first_pad + np.array(list(usage.symbols.pads), np.intp)
     drivers = np.append(fabric.outputs, pads)
-    driven_at = np.append(rows, np.where(middle[pads] < 0, -PAD, middle[pads] - 0.5 + PAD))
+    driven_at = np.append(rows, pad_places(middle[pads]))
     live = np.append(usage.neurons, np.ones(len(pads), np.bool_))
     cut = (middle[ones] + middle[others]) / 2
     border = (middle[inputs] + middle[outputs]) / 2
@@ -91,7 +90,7 @@ def trace_runs(usage: Usage) -> tuple[Runs, Synapses]:
     entry[run_of[outputs]], entry[roots] = border, driven_at[heard]
     driver, tau = np.full(count, -1), np.zeros(count)
     driver[roots] = np.flatnonzero(heard)
-    tau[run_of[outputs]] = machine.switch.taus[settings.filter_tau.ravel()[sites].astype(np.intp)]
+    tau[run_of[outputs]] = filter_taus(settings, sites)
 
     groups = usage.wire_groups[wire]
     gains = machine.synapse.gains.decode(settings.weights[tile, line, place])

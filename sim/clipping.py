@@ -1,0 +1,47 @@
+"""Neurons that were driven past their ceiling: their names, and the warning about them."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+from neurotile._arrays import Ints, Mask
+from neurotile._words import some
+from neurotile.errors import NeurotileWarning
+from neurotile.machine import Configuration
+
+UNNAMED = "(relays)"
+"""The key of `Trace.clipped` for neurons of no population, by their numbers on the machine."""
+
+
+def by_population(config: Configuration, clipping: Mask) -> dict[str, Ints]:
+    """The elements of each population that are marked among the machine's neurons."""
+    if not clipping.any():
+        return {}
+    found, unnamed = {}, clipping.copy()
+    for name, neurons in config.symbols.populations.items():
+        found[name] = np.flatnonzero(clipping[list(neurons)])
+        unnamed[list(neurons)] = False
+    found[UNNAMED] = np.flatnonzero(unnamed)
+    return {name: which for name, which in found.items() if len(which)}
+
+
+def merged(*clipped: Mapping[str, Ints]) -> dict[str, Ints]:
+    """The neurons that clipped in any of several runs."""
+    found: dict[str, Ints] = {}
+    for each in clipped:
+        for name, which in each.items():
+            found[name] = np.union1d(found.get(name, which), which)
+    return found
+
+
+def warn_of(config: Configuration, clipped: Mapping[str, Ints]) -> None:
+    """Warn the caller's caller, if any neuron clipped."""
+    if clipped:
+        counts = some((f"{len(which)} of {name}" for name, which in clipped.items()), 8)
+        warnings.warn(
+            f"neurons clipped at the {config.machine.neuron.ceiling:g} V ceiling ({counts}); "
+            "if that was not meant, lower their weights or inputs",
+            NeurotileWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,99 @@
+"""The files that traces are saved in: CSV, and NumPy's .npz and .npy. See docs/formats.md."""
+
+import csv
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from neurotile._archive import write_arrays
+from neurotile._arrays import Array, Floats
+from neurotile._files import StrPath, atomic, write_bytes
+from neurotile.errors import FileError, ParameterError
+
+_TEXT = ("", ".csv", ".txt", ".dat", ".out")
+
+
+def check_suffix(path: StrPath) -> str:
+    """The suffix of a trace file. Refuse a name that promises something else."""
+    if (suffix := Path(path).suffix.lower()) not in (*_TEXT, ".npz", ".npy"):
+        raise FileError(f"{path}: a trace cannot be saved as {suffix}; use .csv, .npz or .npy")
+    return suffix
+
+
+def write(path: StrPath, t: Floats, signals: Mapping[str, Floats], labels: Sequence[str]) -> None:
+    """Store signals in the format of the path's suffix. `labels` name the columns of a table."""
+    suffix = check_suffix(path)
+    with atomic(path) as scratch:
+        if suffix == ".npy":
+            Recorder(scratch).append(t, signals)
+        elif suffix == ".npz":
+            with zipfile.ZipFile(scratch, "w") as archive:
+                write_arrays(archive, _with_times(t, signals))
+        else:
+            with scratch.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerow(["t", *map(_inert, labels)])
+                table = np.column_stack([t, *signals.values()])
+                np.savetxt(file, table, fmt=["%.12g"] + ["%.7g"] * len(labels), delimiter=",")
+
+
+class Recorder:
+    """A .npy file that grows, with a record for each sample, and is whole at every moment.
+
+    Rows are written first and counted in the header afterwards, so that a run that is killed
+    leaves a shorter file.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        if Path(path).suffix.lower() != ".npy":
+            raise ParameterError(f"{path}: a run streams to a NumPy file; end the name in .npy")
+        self._path, self._rows = path, 0
+
+    def append(self, t: Floats, signals: Mapping[str, Floats]) -> None:
+        """Add samples."""
+        layout = [(name, "<f4", values.shape[1:]) for name, values in signals.items()]
+        columns = _with_times(t, signals)
+        records = np.empty(len(t), dtype=[("t", "<f8"), *layout])
+        for name, values in columns.items():
+            records[name] = values
+        if not self._rows:  # an older file stays until there is something to put in its place
+            write_bytes(self._path, _header(records.dtype, 0))
+        self._rows += len(records)
+        try:
+            with Path(self._path).open("r+b") as file:
+                file.seek(0, 2)
+                file.write(records.data)
+                file.seek(0)
+                file.write(_header(records.dtype, self._rows))
+        except OSError as error:
+            raise FileError(
+                f"{self._path}: cannot write past {t[0]:g} s: {error.strerror}; "
+                "the samples before that are readable"
+            ) from None
+
+    def mapped(self) -> Array:
+        """The records so far, mapped from the file."""
+        return npy.open_memmap(self._path, mode="r", max_header_size=1 << 24)
+
+
+def _with_times(t: Floats, signals: Mapping[str, Floats]) -> dict[str, Floats]:
+    if "t" in signals:
+        raise ParameterError(
+            "a population named 't' would hide the times; rename it, or save the trace as CSV"
+        )
+    return {"t": t, **signals}
+
+
+def _header(dtype: np.dtype[Any], rows: int) -> bytes:
+    """A version 3 header, which allows any names, of the same length for any number of rows."""
+    text = f"{{'descr': {dtype.descr!r}, 'fortran_order': False, 'shape': ({rows:20},)}}".encode()
+    text += b" " * (-(len(text) + 13) % 64) + b"\n"
+    return bytes(npy.magic(3, 0)) + len(text).to_bytes(4, "little") + text
+
+
+def _inert(label: str) -> str:
+    """Keep a spreadsheet from reading a label as a formula."""
+    return f"'{label}" if label.startswith(tuple("=+-@\t\r")) else label

@@ -1,0 +1,103 @@
+"""What the options name, read and checked. Each file that is read is added to `opened`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neurotile._checks import choices
+from neurotile._files import read_bytes
+from neurotile.cli._program import warn, working
+from neurotile.errors import FileError, ParameterError
+
+if TYPE_CHECKING:
+    from neurotile import Configuration, Device, Machine, Network
+
+
+def load_machine(
+    machine: str | None, rows: int | None, columns: int | None, opened: list[Path]
+) -> "Machine | None":
+    """The machine that the options ask for, if any."""
+    from neurotile.machine import Machine, machine_file
+
+    size: dict[str, Any] = {
+        k: value for k, value in (("rows", rows), ("columns", columns)) if value
+    }
+    if machine is None:
+        if len(size) == 1:
+            raise click.UsageError("Give --rows and --columns together.")
+        return Machine(**size) if size else None
+    if machine == "prototype":
+        return replace(Machine.prototype(), **size)
+    return machine_file.read(_named_file("machine", machine, ["prototype"], opened), **size)
+
+
+def load_device(device: str, opened: list[Path]) -> "Device":
+    """The device that `--device` asks for."""
+    from neurotile.sim import Device
+
+    known = {"ideal": Device.ideal, "typical": Device.typical}
+    if device in known:
+        return known[device]()
+    return Device.load(_named_file("device", device, list(known), opened))
+
+
+def _named_file(kind: str, name: str, known: list[str], opened: list[Path]) -> Path:
+    if not Path(name).suffix and not Path(name).exists():
+        raise ParameterError(f"{name!r} is neither a {kind} nor a file; {choices(name, known)}")
+    opened.append(Path(name))
+    return opened[-1]
+
+
+def load_source(path: Path, opened: list[Path]) -> "Network | Configuration":
+    """A network file or a configuration file."""
+    from neurotile.machine import Configuration, ntc
+
+    opened.append(path)
+    if path.suffix.lower() == ".ntc" or (path.is_file() and read_bytes(path).startswith(ntc.MAGIC)):
+        return Configuration.load(path)
+    from neurotile.network.file import load
+
+    network = load(path, opened)
+    if not network.populations:
+        raise FileError(f"{path}: the network has no neurons; add a [populations.NAME] table")
+    return network
+
+
+def load_inputs(
+    source: "Network | Configuration", stimulus: Path | None, duration: float | None, sample: float
+) -> tuple[dict[str, Any], float]:
+    """The inputs of a run, and its duration. Without a stimulus they are held at 0 V."""
+    from neurotile.machine import Configuration
+    from neurotile.sim import read_stimulus
+
+    if isinstance(source, Configuration):
+        sizes = source.symbols.inputs
+    else:
+        sizes = {name: each.size for name, each in source.inputs.items()}
+    inputs: dict[str, Any] = {name: [0.0] * size for name, size in sizes.items()}
+    if stimulus:
+        inputs = read_stimulus(stimulus, sizes)
+        duration = duration or max(float(times[-1]) for times, _ in inputs.values())
+        if duration <= 0:
+            raise click.UsageError(f"{stimulus} ends at {duration:g} s, so give --duration.")
+    elif duration is None:
+        raise click.UsageError("Give --duration, such as --duration 0.2.")
+    if sample > duration:
+        raise click.UsageError(f"Give a --sample within the {duration:g} s run, not {sample:g} s.")
+    if sizes and not stimulus:
+        warn(f"no --input was given, so {', '.join(sizes)} will be held at 0 V")
+    return inputs, duration
+
+
+def configuration_of(source: "Network | Configuration", **options: Any) -> "Configuration":
+    """A configuration as it is, or a network compiled with `options`."""
+    from neurotile.machine import Configuration
+
+    if isinstance(source, Configuration):
+        return source
+    from neurotile.compiler import compile
+
+    with working("Placing and routing"):
+        return compile(source, **options)

@@ -1,0 +1,99 @@
+"""The start and the end of every command that runs a network."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neurotile._checks import choices
+from neurotile.cli._loading import configuration_of, load_device, load_inputs, load_source
+from neurotile.cli._outputs import check_outputs, check_picture, check_trace, write_outputs
+from neurotile.errors import ParameterError
+
+if TYPE_CHECKING:
+    from neurotile import Configuration, Device, Trace
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `run_options` asked for, loaded and checked."""
+
+    config: "Configuration"
+    inputs: dict[str, Any] = field(repr=False)
+    duration: float
+    sample: float
+    record: list[str] | None
+    device: "Device"
+    seed: int
+    title: str
+    out: Path | None
+    plot: Path | None
+
+    def finish(self, trace: "Trace", *, saved: bool = False) -> None:
+        """Write the files that were asked for, and a summary unless the trace is one of them."""
+
+        def draw() -> Any:
+            from neurotile.plot import traces
+
+            return traces(trace, inputs=self.inputs, title=self.title)
+
+        if not self.out:
+            click.echo(summary(trace))
+        write_outputs(self.out, (lambda _: None) if saved else trace.save, self.plot, draw)
+
+
+def prepare_run(
+    *,
+    source: Path,
+    stimulus: Path | None,
+    duration: float | None,
+    sample: float,
+    device: str,
+    seed: int,
+    record: tuple[str, ...] = (),
+    out: Path | None = None,
+    plot: Path | None = None,
+    other_outputs: Iterable[Path | None] = (),
+) -> Run:
+    """Read and check everything that is quick to refuse, and only then compile."""
+    from neurotile.machine import Configuration
+
+    check_trace(out)
+    check_picture(plot)
+    opened = [stimulus] if stimulus else []
+    loaded = load_source(source, opened)
+    populations = (loaded.symbols if isinstance(loaded, Configuration) else loaded).populations
+    names = list(dict.fromkeys(",".join(record).replace(",", " ").split()))
+    for name in names:
+        if name not in populations:
+            remedy = choices(name, populations)
+            raise ParameterError(f"--record: {source} has no population {name!r}; {remedy}")
+    physics = load_device(device, opened)
+    check_outputs([out, plot, *other_outputs], opened)
+    inputs, duration = load_inputs(loaded, stimulus, duration, sample)
+    config, title = configuration_of(loaded), click.format_filename(source.name)
+    return Run(config, inputs, duration, sample, names or None, physics, seed, title, out, plot)
+
+
+def summary(trace: "Trace") -> str:
+    """A table of what each population did."""
+    width = max(map(len, ["population", *trace.names]))
+    lines = [
+        f"{trace.t[-1]:g} s in {len(trace.t):,} samples",
+        f"{'population':{width}}  neurons   active   mean V   peak V   final V",
+    ]
+    for name in trace.names:
+        volts = trace[name]
+        last = volts[-1]
+        if len(last) <= 4:
+            final = " ".join(f"{value:.3f}" for value in last)
+        else:
+            final = " to ".join(dict.fromkeys([f"{last.min():.3f}", f"{last.max():.3f}"]))
+        active = (volts.max(axis=0) > 0.01).sum()
+        lines.append(
+            f"{name:{width}}  {len(last):7,}  {active:7,}  {volts.mean():7.3f}  "
+            f"{volts.max():7.3f}   {final}"
+        )
+    return "\n".join(lines)

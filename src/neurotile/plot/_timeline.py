@@ -1,0 +1,52 @@
+"""Drawing against time, at a cost that does not grow with the length of a trace."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
+
+from neurotile._arrays import Floats
+from neurotile.plot._figure import dress
+
+_PIXELS = 1500  # longer data is pooled first, keeping its extremes
+QUIET = 0.25  # V: the least that a scale spans, so that silence does not look like activity
+
+
+def draw_map(axes: Axes, times: Floats, volts: Floats, colours: str, top: float) -> AxesImage:
+    """Time across, neurons up, and volts as colour, with a scale beside it."""
+    half = (times[1] - times[0]) / 2 if len(times) > 1 else 5e-4
+    image = axes.imshow(
+        _pool(_pool(volts, np.maximum).T, np.maximum),
+        extent=(times[0] - half, times[-1] + half, -0.5, volts.shape[1] - 0.5),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest" if volts.shape[1] <= 100 else "antialiased",
+        cmap=colours,
+        vmin=0,
+        vmax=max(top, QUIET),
+    )
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.012, 0, 0.014, 1)), format="%g V")
+    bar.locator = MaxNLocator(3, steps=[1, 2, 5, 10])
+    dress(bar.ax, "")
+    return image
+
+
+def _pool(values: Floats, keep: np.ufunc) -> Floats:
+    """At most `_PIXELS` rows, each the extreme of those that it stands for."""
+    starts = np.linspace(0, len(values), min(len(values), _PIXELS), endpoint=False)
+    return np.asarray(keep.reduceat(values, starts.round().astype(np.intp)))
+
+
+def extremes(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """A line that looks the same, with few enough points to draw quickly."""
+    if len(times) <= 4 * _PIXELS:
+        return times, values
+    spans = np.column_stack([_pool(values, np.minimum), _pool(values, np.maximum)])
+    return _pool(times, np.minimum).repeat(2), spans.ravel()
+
+
+def label_time(axes: Axes, times: Floats) -> None:
+    """Name the time axis, and fit it to `times`."""
+    axes.set_xlabel("time (s)")
+    if len(times) > 1:
+        axes.set_xlim(times[0], times[-1])
