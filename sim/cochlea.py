@@ -44,7 +44,7 @@ class Cochlea(Block):
     """How far from its centre a band is 12 dB down, in spacings between bands."""
     smoothing: float = parameter(4e-3, "s", low=0)
     """Seconds: the time constant of the envelopes."""
-    dynamic_range: float = parameter(45.0, "dB", 0, 200)
+    dynamic_range: float = parameter(45.0, "dB", low=0, high=200)
     """Decibels below `level` at which the compression turns from logarithmic to linear."""
     level: float | None = None
     """The amplitude that gives `ceiling`. None takes each sound's loudest envelope."""

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurotile._arrays import Floats
+from neurotile._cells import number
 from neurotile._checks import choices
 from neurotile._files import StrPath
-from neurotile._tables import Table, number, read_table
+from neurotile._tables import Table, read_table
 from neurotile._words import some
 from neurotile.errors import FileError, NeurotileWarning
 

@@ -44,6 +44,12 @@ def test_layouts_read_alike(tmp_path, text):
     assert table.heading[-1].cells == ["a", "b", "c"]
 
 
+def test_a_line_break_in_a_quoted_cell_is_a_space(tmp_path):
+    table = read_table(written(tmp_path, 'k,"Time\r\n(s)"\n"one\ntwo",1\nb,2'), labels=True)
+    assert (table.heading[-1].cells, table.labels) == (["Time (s)"], ["one two", "b"])
+    assert (table.values.tolist(), table.lines) == ([[1], [2]], [3, 5])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 def test_encodings_read_alike(tmp_path, encoding):
     assert read_table(written(tmp_path, "é,µ\r\n1,2\r\n", encoding)).heading[0].cells == ["é", "µ"]
@@ -65,6 +71,8 @@ def test_encodings_read_alike(tmp_path, encoding):
         ("a\tb\tc\n1\t2\t3\n3\t\t5\n", "line 3, column 2: the cell is empty"),
         ("a,b\n1\n3,4\n5,6\n", "line 2: this row has 1 cells"),
         ("1,2\n3,4\n5,6,7\n", "line 3: this row has 3 cells"),
+        ("x,1,2\ny,3,4\n5,6\n", "line 1, column 1: 'x'"),
+        ('"a\n(V)",b\n1,2\n3,x\n', "line 4, column 2: 'x'"),
         ("1;0,5\n1.000;2\n", "one decimal mark"),
         ("1\t1,250\n2\t3\n", "could be 1.250 or 1250"),
         ("PK\x03\x04", "workbook"),

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from functools import partial
+from types import ModuleType
 from typing import Any, TypeVar
 
 from neurotile._checks import whole
@@ -51,6 +52,14 @@ def parallel_map(
     return [done[index] for index in range(len(work))]
 
 
+def require_client(client: object) -> ModuleType:
+    """Refuse what is not a Dask client. Return the module `distributed`."""
+    distributed = optional("distributed", "dask")
+    if not isinstance(client, distributed.Client):
+        raise ParameterError(f"client must be a dask.distributed.Client, not {client!r}")
+    return distributed
+
+
 def _locally(
     function: Callable[[T], R], work: list[T], workers: int | None, threads: bool
 ) -> Results[R]:
@@ -81,9 +90,7 @@ def _locally(
 
 
 def _on_cluster(function: Callable[[T], R], work: list[T], client: Any) -> Results[R]:
-    distributed = optional("distributed", "dask")
-    if not isinstance(client, distributed.Client):
-        raise ParameterError(f"client must be a dask.distributed.Client, not {client!r}")
+    distributed = require_client(client)
     # The function is the result of a task, so it travels once and, unlike scattered data, can be
     # made again. Dask would look inside a bare tuple or string for tasks and keys.
     shared = client.submit(partial(_same, function), pure=False)

@@ -18,7 +18,11 @@ _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 def read_text(path: StrPath) -> str:
     """The text of a file, without a byte-order mark and with `\\n` between lines."""
-    data = read_bytes(path)
+    return decode(path, read_bytes(path))
+
+
+def decode(path: StrPath, data: bytes) -> str:
+    """The same, from the bytes of the file."""
     try:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:

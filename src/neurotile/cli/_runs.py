@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,14 @@ from neurotile.cli._outputs import check_outputs, check_picture, check_trace, wr
 from neurotile.errors import ParameterError
 
 if TYPE_CHECKING:
-    from neurotile import Configuration, Device, Trace
+    from neurotile import Configuration, Device, Network, Trace
 
 
 @dataclass(frozen=True)
 class Run:
     """What `run_options` asked for, loaded and checked."""
 
-    config: "Configuration"
+    source: "Network | Configuration"
     inputs: dict[str, Any] = field(repr=False)
     duration: float
     sample: float
@@ -30,6 +31,11 @@ class Run:
     title: str
     out: Path | None
     plot: Path | None
+
+    @cached_property
+    def config(self) -> "Configuration":
+        """The source, compiled if it is a network."""
+        return configuration_of(self.source)
 
     def finish(self, trace: "Trace", *, saved: bool = False) -> None:
         """Write the files that were asked for, and a summary unless the trace is one of them."""
@@ -57,7 +63,7 @@ def prepare_run(
     plot: Path | None = None,
     other_outputs: Iterable[Path | None] = (),
 ) -> Run:
-    """Read and check everything that is quick to refuse, and only then compile."""
+    """Read and check everything that is quick to refuse. Compiling waits for `Run.config`."""
     from neurotile.machine import Configuration
 
     check_trace(out)
@@ -73,8 +79,8 @@ def prepare_run(
     physics = load_device(device, opened)
     check_outputs([out, plot, *other_outputs], opened)
     inputs, duration = load_inputs(loaded, stimulus, duration, sample)
-    config, title = configuration_of(loaded), click.format_filename(source.name)
-    return Run(config, inputs, duration, sample, names or None, physics, seed, title, out, plot)
+    title = click.format_filename(source.name)
+    return Run(loaded, inputs, duration, sample, names or None, physics, seed, title, out, plot)
 
 
 def summary(trace: "Trace") -> str:

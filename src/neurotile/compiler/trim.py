@@ -31,7 +31,7 @@ def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibratio
     """Rewrite the weights and time constants of `settings` to suit the measured parts."""
     design, machine = fit.packing.design, fit.machine
     synapses, places = design.synapses, synapse_places(fit)
-    offsets = np.where(calibration.offsets_ok, calibration.offsets, 0)[fit.places]
+    offsets = calibration.offsets[fit.places]
     threshold = (synapses.source == REFERENCE_SOURCE) & (synapses.copy == 0)
     offset = threshold * offsets[synapses.neuron] / machine.reference
 
@@ -46,7 +46,7 @@ def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibratio
         trials = calibration.gains.shape[-1] * (_FIRST_WORDS if size > 1 else 1)
         for batch in np.array_split(groups, min(len(groups), len(groups) * trials // _TRIALS + 1)):
             rows = first[batch, None] + np.arange(size)
-            measured = calibration.gains_of(*(axis[rows] for axis in places))
+            measured = calibration.gains[tuple(axis[rows] for axis in places)].astype(float)
             words[rows] = _nearest(measured, words[rows], wanted[batch])
             gains[rows] = _gains_of(measured, words[rows])
 
@@ -56,7 +56,7 @@ def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibratio
     lone = np.flatnonzero((sizes == 1) & calibration.gains_ok[places][first])
     for batch in np.array_split(lone, len(lone) * calibration.gains.shape[-1] // _TRIALS + 1):
         at = first[batch]
-        measured = calibration.gains_of(*(axis[at] for axis in places))
+        measured = calibration.gains[tuple(axis[at] for axis in places)].astype(float)
         others[batch] = _other_side(measured, words[at], wanted[batch], threshold[at])
         changes[batch] = _gains_of(measured, others[batch]) - gains[at]
     starts = starts_of(synapses.neuron[first], design.neurons)
@@ -117,7 +117,7 @@ def _trim_taus(settings: Settings, fit: Fit, lowered: Lowered, calibration: Cali
             asked[:, origin, code] += connection.tau, 1
     filters = filters_of(fit)
     total, count = asked[:, np.searchsorted(firsts, filters.source, "right") - 1, filters.tau]
-    ratio = np.where(calibration.taus_ok, calibration.taus, 1)[filters.site]
+    ratio = calibration.taus[filters.site]
     errors = np.outer(ratio, taus) - (total / count)[:, None]
     codes = ints(np.abs(errors).argmin(axis=1))
     settings.filter_tau[filters.site] = codes
