@@ -20,7 +20,7 @@ class Conversion:
     """Runs an engine between the converters of one configuration."""
 
     def __init__(self, config: Configuration, effect: Converters) -> None:
-        self._machine, self._symbols = config.machine, config.symbols
+        self._config = config
         self._pair, self._dwell = ConverterPair(config.machine, effect), effect.dwell
         self._warned = False
 
@@ -28,8 +28,9 @@ class Conversion:
         self, engine: Engine, inputs: Table, stops: Ticks, rows: Ints, neurons: Ints, out: Floats
     ) -> None:
         """As `Engine.run`."""
-        machine = self._machine
-        self._check_range(inputs.volts)
+        machine, remedy = self._config.machine, "scale the input, or use device.without(Converters)"
+        self._warned = self._warned or warn_of_dac_range(self._config, inputs.volts, remedy)
+        inputs = _with_crossings(inputs, machine.dac.full_scale)
         inputs = Table(inputs.knots, self._pair.dac(machine.dac.encode(inputs.volts)))
         # The multiplexer visits every neuron in turn, whichever are kept.
         visited, place = np.unique(
@@ -46,17 +47,32 @@ class Conversion:
                 self._pair.adc(volts, before, self._dwell)
             )
 
-    def _check_range(self, volts: Floats) -> None:
-        """Say once if the DAC cannot make an input."""
-        dac = self._machine.dac
-        excess = np.abs(volts - dac.full_scale / 2) - dac.full_scale / 2
-        if not self._warned and excess.max(initial=0) > dac.step:
-            self._warned = True
-            knot, channel = np.unravel_index(excess.argmax(), excess.shape)
-            warnings.warn(
-                f"{self._symbols.channel_name(int(channel))} reaches "
-                f"{volts[knot, channel]:g} V, but the DAC stops at 0 and {dac.full_scale:g} V; "
-                "scale the input, or use device.without(Converters)",
-                NeurotileWarning,
-                stacklevel=2,
-            )
+
+def warn_of_dac_range(config: Configuration, volts: Floats, remedy: str) -> bool:
+    """Warn if the DAC cannot make some of `volts[time, channel]`. Return whether it did."""
+    dac = config.machine.dac
+    excess = np.abs(volts - dac.full_scale / 2) - dac.full_scale / 2
+    if excess.max(initial=0) <= dac.step:
+        return False
+    time, channel = np.unravel_index(excess.argmax(), excess.shape)
+    warnings.warn(
+        f"{config.symbols.channel_name(int(channel))} reaches {volts[time, channel]:g} V, "
+        f"but the DAC stops at 0 and {dac.full_scale:g} V; {remedy}",
+        NeurotileWarning,
+        stacklevel=2,
+    )
+    return True
+
+
+def _with_crossings(inputs: Table, top: float) -> Table:
+    """The same lines, with a knot wherever one passes 0 V or `top`, so that it clips there."""
+    knots, volts = inputs
+    if not volts.size or 0 <= volts.min() <= volts.max() <= top:
+        return inputs
+    found = [knots]
+    for above in (volts, volts - top):
+        before, channel = np.nonzero(above[:-1] * above[1:] < 0)
+        share = above[before, channel] / (above[before, channel] - above[before + 1, channel])
+        found.append(knots[before] + np.rint(share * np.diff(knots)[before]).astype(np.int64))
+    knots = np.unique(np.concatenate(found))
+    return Table(knots, inputs.at(knots))

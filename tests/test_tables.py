@@ -69,6 +69,7 @@ def test_encodings_read_alike(tmp_path, encoding):
         ("a,b\n1,2\n1,1e999\n", "'1e999' is not a finite"),
         ("a,b,c\n1,,2\n3,4,5\n", "line 2, column 2: the cell is empty"),
         ("a\tb\tc\n1\t2\t3\n3\t\t5\n", "line 3, column 2: the cell is empty"),
+        ("t,a,b\n,0,1\n3,4,5\n", "line 2, column 1: the cell is empty"),
         ("a,b\n1\n3,4\n5,6\n", "line 2: this row has 1 cells"),
         ("1,2\n3,4\n5,6,7\n", "line 3: this row has 3 cells"),
         ("x,1,2\ny,3,4\n5,6\n", "line 1, column 1: 'x'"),
@@ -91,6 +92,7 @@ def test_faults_are_named(tmp_path, text, message):
         ("a = \u201cx\u201d", "straight quotes"),
         ("a = x", "in quotes"),
         ('a = "C:\\Users"', "forward slashes"),
+        ("```toml\na = 1\n```", "Markdown fences"),
         ("a = [1,", "not valid TOML"),
     ],
 )

@@ -48,8 +48,9 @@ def one_of(name: str, value: object, known: Iterable[str]) -> str:
 def choices(name: object, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the likely one, or else those that exist."""
     names = list(known)
-    if close := difflib.get_close_matches(str(name), names, n=1):
-        return f"did you mean {close[0]!r}?"
+    spellings = {str(each).casefold(): each for each in names}
+    if close := difflib.get_close_matches(str(name).casefold(), spellings, n=1):
+        return f"did you mean {spellings[close[0]]!r}?"
     if not names:
         return "there are none"
     return f"choose from {some(map(repr, names), 12)}"

@@ -33,12 +33,12 @@ class Table:
 
 
 def read_table(path: StrPath, *, labels: bool = False) -> Table:
-    """Read a table of numbers. With `labels`, its first column may be text.
+    """Read a table of numbers. With `labels`, one column may be text.
 
     A first column that only numbers the rows, headed by nothing or by `Index`, is dropped, and
     so is a last column headed `Notes` or `Comment`.
     """
-    return parse_table(path, read_text(path), labels="first" if labels else "none")
+    return parse_table(path, read_text(path), labels="any" if labels else "none")
 
 
 def parse_table(path: StrPath, text: str, *, labels: Literal["none", "first", "any"]) -> Table:
@@ -103,7 +103,9 @@ def _find_body(path: StrPath, rows: list[Row], skip: int) -> tuple[int, int]:
     # A first row with a slip in it must not pass for a header.
     for place in reversed([place for place in places if place < start]):
         cells = rows[place].cells
+        # Columns may be numbered for a header, but not below one that names them.
         numbered = cells == ["", *map(str, range(width - 1))]
+        numbered &= not place or len(rows[place - 1].cells) != width
         partly = len(cells) == width and _has_number(cells)
         labelled = len(cells) == width + 1 and numeric(cells[1:])
         if numbered or not (partly or labelled or numeric(cells[:1])):

@@ -9,6 +9,7 @@ from neurotile._text import read_text
 from neurotile.errors import FileError
 
 _SLIPS = (
+    (r"^```", "remove the Markdown fences around it"),
     (r"[\u201c\u201d\u2018\u2019]", "use straight quotes"),
     (r"[\u00a0\u2212\u200b]", "retype its spaces and minus signs, which are typographic ones"),
     (r"=\s*-?\d+,\d", "write decimals with a point"),

@@ -145,3 +145,9 @@ def test_faults_name_the_file_and_the_place(tmp_path, old, new, message):
     (tmp_path / "labels.csv").write_text("x[0],x[2]\n1,0\n0,1\n1,1\n")
     with pytest.raises(FileError, match=f"net.toml.*{message}"):
         load(tmp_path, old, new)
+
+
+def test_labels_put_a_table_in_order_from_any_column(tmp_path):
+    (tmp_path / "w.csv").write_text("x[1],x[0],\n6,5,h[2]\n2,1,h[0]\n4,3,h[1]\n")
+    weights = load(tmp_path, str(WEIGHTS), '"w.csv"').connections[0].weights
+    assert weights.toarray().tolist() == [[1, 2], [3, 4], [5, 6]]

@@ -42,15 +42,17 @@ def seed_option(purpose: str) -> Callable[[F], F]:
     )
 
 
-device_options = options(
-    click.option(
+def device_option(default: str) -> Callable[[F], F]:
+    """`--device`."""
+    return click.option(
         "--device",
-        default="ideal",
+        default=default,
         metavar="ideal|typical|FILE.toml",
-        help="The chips' physics: ideal by default.",
-    ),
-    seed_option("the device's mismatch and noise"),
-)
+        help=f"The chips' physics: {default} by default.",
+    )
+
+
+device_options = options(device_option("ideal"), seed_option("the device's mismatch and noise"))
 result_options = options(
     click.option(
         "--out", type=FILE, metavar="TRACE.csv", help="Save the trace, as CSV, .npz or .npy."

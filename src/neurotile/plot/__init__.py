@@ -36,6 +36,5 @@ __getattr__, __dir__ = lazy_exports(
     papers=["chip"],
     signals=["traces"],
     studies=["calibration", "study"],
-    learning=["handwriting", "speech"],
     **{"viewer.page": ["Page", "view"]},
 )

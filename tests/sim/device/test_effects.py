@@ -207,6 +207,14 @@ def test_an_input_beyond_the_dac_is_clipped_and_reported():
     assert trace["h"][-1] == pytest.approx(2)
 
 
+def test_a_ramp_through_the_dac_clips_where_it_leaves_the_range():
+    ramp, device = {"x": ([0, 1], [-4, 8])}, nt.Device(Converters())
+    with pytest.warns(nt.NeurotileWarning, match="the DAC stops"):
+        trace = nt.simulate(layer(0.5), ramp, 1, 0.05, device=device)
+    expected = 0.5 * np.clip(12 * trace.t - 4, 0, 4.096)
+    assert trace["h"][:, 0] == pytest.approx(expected, abs=2e-3)
+
+
 def test_the_multiplexer_keeps_part_of_the_neuron_before(column):
     config = nt.Configuration(
         column.machine, column.bits, Symbols({"x": 2}, {"h": [16, 17]}, column.symbols.pads)
