@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats, Ints
-from neurotile._checks import choices, finite
+from neurotile._checks import choices, finite, instance
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.clock import LONGEST, Ticks, to_ticks
 
@@ -27,7 +27,7 @@ class Probes:
             record = populations.keys()
         if not isinstance(record, Mapping):
             names = [record] if isinstance(record, str) or not np.iterable(record) else record
-            record = dict.fromkeys(names)
+            record = dict.fromkeys(instance("each name to record", name, str) for name in names)
         self.columns: dict[str, slice] = {}
         self.elements: dict[str, Ints] = {}
         chosen, width = [np.empty(0, np.int64)], 0

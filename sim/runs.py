@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from threading import local
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._arrays import Ints
@@ -102,7 +104,9 @@ def simulate_batch(
 
     Run `k` gives what `simulate` would.
     """
-    stimuli = [inputs] if inputs is None or isinstance(inputs, Mapping) else list(inputs)
+    stimuli: list[Any] = (
+        list(inputs) if np.iterable(inputs) and not isinstance(inputs, Mapping) else [inputs]
+    )
     chips = list(seeds) if isinstance(seeds, Iterable) else [seeds]
     runs = len(chips) if len(stimuli) == 1 else len(stimuli)
     if len(chips) not in (1, runs):

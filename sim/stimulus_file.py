@@ -17,7 +17,7 @@ from neurotile._checks import choices
 from neurotile._files import StrPath
 from neurotile._tables import Table, read_table
 from neurotile._words import some
-from neurotile.errors import FileError, NeurotileWarning
+from neurotile.errors import FileError, NeurotileWarning, ParameterError
 
 # How many of each unit make a second or a volt. Names are case-folded, which turns µ into μ.
 _SECONDS = {"ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9, "ps": 1e12}
@@ -39,7 +39,12 @@ class _Column:
 
 
 def read_stimulus(path: StrPath, sizes: Mapping[str, int]) -> dict[str, tuple[Floats, Floats]]:
-    """Read `{name: (times, values)}` for inputs of the given sizes. A repeated time is a step."""
+    """Read `{name: (times, values)}` for inputs of the given sizes. A repeated time is a step.
+
+    For a compiled network, the sizes are `config.symbols.inputs`.
+    """
+    if not isinstance(sizes, Mapping):
+        raise ParameterError(f"sizes cannot be {sizes!r:.60}; give config.symbols.inputs")
     table = read_table(path)
     channels = [f"{name}[{index}]" for name, size in sizes.items() for index in range(size)]
     if not channels:

@@ -30,7 +30,7 @@ class Trace:
     def __init__(
         self,
         t: ArrayLike,
-        signals: Mapping[str, Floats],
+        signals: Mapping[str, ArrayLike],
         *,
         solver: str = "",
         steps: int = 0,
@@ -38,7 +38,12 @@ class Trace:
         elements: Mapping[str, Ints] | None = None,
     ) -> None:
         self.t: Floats = np.asarray(t, dtype=np.float64)
-        self._signals = dict(signals)
+        self._signals: dict[str, Floats] = {k: np.asanyarray(each) for k, each in signals.items()}
+        for name, values in self._signals.items():
+            if values.shape[:1] != self.t.shape:
+                raise ParameterError(
+                    f"{name!r} has shape {values.shape}; give a row for each of {self.t.size} times"
+                )
         self.solver = solver
         self.steps = steps
         self.clipped = dict(clipped or {})

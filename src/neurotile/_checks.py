@@ -4,9 +4,12 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable
+from typing import TypeVar
 
 from neurotile._words import some
 from neurotile.errors import ParameterError
+
+T = TypeVar("T")
 
 
 def whole(name: str, value: object, low: int = 0, high: int | None = None) -> int:
@@ -35,6 +38,13 @@ def positive(name: str, value: object) -> float:
     if _is_finite(value) and (number := float(value)) > 0:  # type: ignore[arg-type]
         return number
     raise ParameterError(f"{name} must be a finite number above 0, not {value!r}")
+
+
+def instance(name: str, value: object, kind: type[T]) -> T:
+    """Return `value`, or refuse it unless it is a `kind`."""
+    if isinstance(value, kind):
+        return value
+    raise ParameterError(f"{name} must be a {kind.__name__}, not {value!r:.60}")
 
 
 def one_of(name: str, value: object, known: Iterable[str]) -> str:

@@ -7,8 +7,9 @@ import pytest
 
 import neurotile as nt
 from neurotile.library import workloads
+from neurotile.machine import Settings
 from neurotile.machine.fabric import fabric_of
-from neurotile.sim import Snapshot
+from neurotile.sim import Snapshot, read_stimulus
 from neurotile.sim.device import Mismatch
 from support.simple import SOLVERS, layer, two_lags
 
@@ -153,6 +154,23 @@ def test_a_snapshot_outlives_a_new_figure_of_a_machine_or_an_effect(monkeypatch)
     nt.Simulator(config, device=device).restore(snapshot)
     with pytest.raises(nt.NeurotileError, match="not a snapshot of this"):
         nt.Simulator(config, device=device + Mismatch(gain=0.03)).restore(snapshot)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda _: nt.Trace([0, 1], {"h": [[1], [2], [3]]}), "a row for each of 2 times"),
+        (lambda config: nt.simulate(config, {"x": 1}, record=[["h"]]), "each name to record"),
+        (lambda config: nt.simulate(config, {"x": 1}, initial=[1]), "map populations to volts"),
+        (lambda config: nt.simulate_batch(config, 1.0), "map names to signals"),
+        (lambda config: nt.simulate(config, {"x": 1}).save("a.png"), "cannot be saved as .png"),
+        (lambda config: read_stimulus("a.csv", config), "give config.symbols.inputs"),
+        (lambda config: config.with_settings(Settings.blank(nt.Machine(2, 1))), "not the Settings"),
+    ],
+)
+def test_a_slip_in_a_call_is_named(call, message):
+    with pytest.raises(nt.NeurotileError, match=message):
+        call(layer(1))
 
 
 def test_the_three_kinds_of_input_agree():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from neurotile._checks import choices, one_of, whole
+from neurotile._checks import choices, instance, one_of, whole
 from neurotile._files import StrPath, write_text
 from neurotile._toml import check_format, read_toml
 from neurotile.errors import FileError, ParameterError
@@ -35,8 +35,7 @@ class Constraints:
     pads: Mapping[str, Pad] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.machine, Machine):
-            raise ParameterError(f"machine must be a Machine, not {self.machine!r}")
+        instance("machine", self.machine, Machine)
         for kind, check in (("neurons", self._tile), ("pads", self._pad)):
             if not isinstance(pins := getattr(self, kind), Mapping):
                 raise ParameterError(f"{kind} must be a table of names and places, not {pins!r}")

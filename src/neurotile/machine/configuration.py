@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from neurotile import _html
+from neurotile._checks import instance
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.machine import ntc
@@ -24,6 +25,8 @@ class Configuration:
     symbols: Symbols = field(default_factory=Symbols)
 
     def __post_init__(self) -> None:
+        instance("machine", self.machine, Machine)
+        instance("symbols", self.symbols, Symbols)
         object.__setattr__(self, "bits", bytes(self.bits))
         check_length(self.machine, self.bits)
         check_symbols(self.machine, self.symbols)

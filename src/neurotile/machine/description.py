@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neurotile import _html
-from neurotile._checks import choices, positive, whole
+from neurotile._checks import choices, instance, positive, whole
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.machine.gains import GainCode
@@ -32,12 +32,7 @@ def _count(low: int, high: int) -> Callable[[str, Any], int]:
 
 
 def _instance(kind: type) -> Callable[[str, Any], object]:
-    def rule(name: str, value: object) -> object:
-        if not isinstance(value, kind):
-            raise ParameterError(f"{name} must be a {kind.__name__}, not {value!r}")
-        return value
-
-    return rule
+    return partial(instance, kind=kind)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from neurotile._checks import instance
 from neurotile.errors import ParameterError
 from neurotile.machine.description import Machine
 from neurotile.machine.registers import layout_of
@@ -37,7 +38,7 @@ class Settings:
     @classmethod
     def blank(cls, machine: Machine) -> Self:
         """Every switch open and every gain zero."""
-        return cls.from_bits(machine, bytes(layout_of(machine).size))
+        return cls.from_bits(machine, bytes(layout_of(instance("machine", machine, Machine)).size))
 
     @classmethod
     def from_bits(cls, machine: Machine, bits: bytes) -> Self:

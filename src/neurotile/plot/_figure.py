@@ -8,6 +8,7 @@ import matplotlib.figure
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from neurotile._checks import instance
 from neurotile._files import StrPath, write_bytes
 from neurotile.errors import FileError
 
@@ -74,4 +75,4 @@ def render(figure: matplotlib.figure.Figure, path: StrPath) -> bytes:
 
 def save(figure: matplotlib.figure.Figure, path: StrPath) -> None:
     """Write a figure, all at once or not at all, in the format of the path's suffix."""
-    write_bytes(path, render(figure, path))
+    write_bytes(path, render(instance("figure", figure, matplotlib.figure.Figure), path))

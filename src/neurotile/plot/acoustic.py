@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurotile._arrays import Floats
+from neurotile._checks import instance
 from neurotile.errors import ParameterError
 from neurotile.plot._figure import INK, dress, new_figure
 from neurotile.plot._timeline import draw_map, extremes, label_time
@@ -24,7 +25,8 @@ def hearing(
     sound: Sound, trace: Trace, *, cochlea: Cochlea | None = None, title: str | None = None
 ) -> Figure:
     """A sound, what a cochlea makes of it, and each detector in the acoustic network's trace."""
-    cochlea = cochlea or Cochlea()
+    sound, trace = instance("sound", sound, Sound), instance("trace", trace, Trace)
+    cochlea = Cochlea() if cochlea is None else instance("cochlea", cochlea, Cochlea)
     times, volts = cochlea(sound, tail=max(float(trace.t[-1]) - sound.duration, 0))
     frequencies = cochlea.frequencies(sound.rate)
     names = [name for name in _DETECTORS if name in trace.names]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from neurotile._checks import instance
 from neurotile.errors import ParameterError
 from neurotile.plot._figure import COLOURS, FAINT, dress, legend, new_figure
 from neurotile.plot._timeline import QUIET, draw_map, extremes, label_time
@@ -28,8 +29,7 @@ def traces(
     `inputs`, as given to `simulate`, are drawn on top. With `maps`, every panel is a map: time
     across, neurons up, and voltage as colour.
     """
-    if not isinstance(trace, Trace):
-        raise ParameterError(f"expected a Trace, such as simulate gives, not {trace!r:.60}")
+    instance("trace", trace, Trace)
     chosen = [names] if isinstance(names, str) else list(trace.names if names is None else names)
     if not chosen:
         raise ParameterError("there is nothing to plot; record at least one population")
