@@ -8,7 +8,7 @@ from neurotile.errors import HostError, ParameterError
 from neurotile.host import connect
 from neurotile.learn import calibrate
 from neurotile.library import workloads
-from neurotile.machine import GainCode, NeuronChip, Settings, SwitchChip, SynapseChip
+from neurotile.machine import Calibration, GainCode, NeuronChip, Settings, SwitchChip, SynapseChip
 from neurotile.machine.netlist import trace_nets
 from neurotile.machine.settings import SWITCHES
 from neurotile.sim.device import Corner, Faults, Mismatch
@@ -161,6 +161,14 @@ def test_a_half_full_prototype_works_around_its_defects():
 def test_a_hopeless_machine_is_one_clear_error(faults, words):
     with pytest.raises(HostError, match=words):
         measure(small(), nt.Device(faults))
+
+
+def test_a_wait_that_is_too_short_is_refused():
+    slow = nt.Device(Corner(tau=20))  # the default wait is then 2.5 time constants
+    with pytest.raises(HostError, match=r"from rest after 0\.0005 s; raise wait"):
+        measure(small(), slow)
+    found = calibrate(connect(small(), device=slow), wait=3e-3)
+    np.testing.assert_allclose(found.gains, Calibration.nominal(small()).gains, 0.01, 1e-3)
 
 
 def test_bad_arguments_are_refused_by_name():

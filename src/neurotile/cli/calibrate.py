@@ -5,14 +5,9 @@ from typing import Any
 
 import click
 
+from neurotile.cli._loading import load_device, load_machine
+from neurotile.cli._options import device_options, machine_options, seconds
 from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
-from neurotile.cli._shared import (
-    device_options,
-    load_device,
-    load_machine,
-    machine_options,
-    seconds,
-)
 
 
 @click.command("calibrate")

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neurotile._arrays import Array, Floats, Mask
+from neurotile._checks import instance
 from neurotile._files import StrPath
 from neurotile.errors import FileError, ParameterError
 from neurotile.machine import calibration_file
@@ -106,10 +107,6 @@ class Calibration:
         arrays = {name: np.broadcast_to(value, shapes[name]) for name, value in values.items()}
         return cls(machine=machine, defects=Defects.none(machine), **arrays)
 
-    def gains_of(self, tile: ArrayLike, line: ArrayLike, neuron: ArrayLike) -> Floats:
-        """The signed gain of every word of the given synapses, along a new last axis."""
-        return self.gains[np.asarray(tile), np.asarray(line), np.asarray(neuron)].astype(float)
-
     def save(self, path: StrPath) -> None:
         """Write a `.ntcal` file."""
         arrays = {name: getattr(self, name) for name in (*_VALUES, *_MASKS)}
@@ -153,8 +150,7 @@ class Calibration:
 
 def _shapes(machine: Machine) -> dict[str, tuple[int, ...]]:
     """The shape of every array of `Defects` and `Calibration`."""
-    if not isinstance(machine, Machine):
-        raise ParameterError(f"machine must be a Machine, not {machine!r}")
+    machine = instance("machine", machine, Machine)
     chips = (machine.rows + 1, machine.chip_columns)
     across, down = machine.switch.tracks, machine.synapse.lines
     synapses = (machine.tiles, machine.lines, machine.neuron.neurons)

@@ -6,10 +6,11 @@ from neurotile._checks import positive
 from neurotile._progress import Progress, Report, reporting
 from neurotile.errors import HostError
 from neurotile.host import Driver
+from neurotile.learn.calibration.neurons import check_settling, find_neurons
 from neurotile.learn.calibration.outputs import working_outputs
 from neurotile.learn.calibration.rig import Rig
 from neurotile.learn.calibration.switches import time_filters, working_switches
-from neurotile.learn.calibration.synapses import find_neurons, measure_synapses
+from neurotile.learn.calibration.synapses import measure_synapses
 from neurotile.learn.checks import require_driver
 from neurotile.machine import Calibration, Configuration, Defects, Settings
 from neurotile.machine.settings import SWITCHES
@@ -23,10 +24,10 @@ def calibrate(
     """Measure the machine behind `driver`, from its ADC readings alone, and leave it blank.
 
     `wait` is the time from setting the inputs to reading: by default 50 time constants of a
-    neuron. Raise it if the wires or the neurons are slow.
+    neuron. Slow wires or neurons need more, and a wait that proves too short is refused.
     """
     machine = require_driver(driver).machine
-    default = max(_SETTLING * machine.neuron.tau, 1 / driver.backend.rate)
+    default = max(_SETTLING * machine.neuron.tau, driver.tick)
     rig = Rig(driver, default if wait is None else positive("wait (s)", wait))
     with reporting("calibrating", progress) as report:
         calibration = _measure(rig, report)
@@ -45,6 +46,7 @@ def _measure(rig: Rig, report: Report) -> Calibration:
             f"no neuron of {machine!r} answered when its lines were driven; "
             "check the supply and the pads, or raise wait"
         )
+    check_settling(rig, alive)
     good = working_switches(rig, alive, rng, lambda done: report(0.6 * done))
     survey = measure_synapses(rig, good, lambda done: report(0.6 + 0.3 * done))
 

@@ -34,17 +34,6 @@ class Survey(NamedTuple):
     offsets: Floats  # [neuron], or NaN
 
 
-def find_neurons(rig: Rig) -> Mask:
-    """Which neurons answer when all their lines are driven hard. This also finds the ceilings."""
-    forest, _ = rig.feed_lines(rig.graph.among("north", "south"))
-    settings = rig.wire(forest)
-    settings.weights[:] = rig.word(1e6)[0]
-    rig.load(forest, settings, rig.machine.lines)
-    rest, driven = rig.read(np.outer([0, rig.drive], np.ones(rig.machine.lines)))
-    rig.ceilings = driven
-    return np.asarray(driven - rest > rig.span / 4)
-
-
 def measure_synapses(rig: Rig, usable: Mask, report: Report) -> Survey:
     """Measure all synapses at once, with each line of a tile on a channel of its own."""
     machine, code = rig.machine, rig.machine.synapse.gains
