@@ -28,7 +28,7 @@ def study(source=None, **options):
 
 def test_yield_is_that_of_a_normal_offset():
     result = study(device=nt.Device(Mismatch(offset=0.05)), chips=400).estimate_yield()
-    low, high = result.interval
+    low, high = result.interval()
     assert low < stats.norm.cdf(1) - stats.norm.cdf(-1) < high < low + 0.1
     assert np.array_equal(result.passed, result.peak <= 0.05)
     np.testing.assert_allclose(result.rms, result.peak / np.sqrt(2))
@@ -37,9 +37,9 @@ def test_yield_is_that_of_a_normal_offset():
 @given(st.integers(1, 500), st.floats(0, 1), st.sampled_from([0.9, 0.95, 0.99]))
 def test_the_interval_is_scipys_exact_one(chips, share, confidence):
     passed = np.arange(chips) < share * chips
-    result = Yield(np.arange(chips), passed, np.zeros(chips), np.zeros(chips), {}, confidence)
+    result = Yield(seeds=np.arange(chips), passed=passed, rms=0.0 * passed, peak=0.0 * passed)
     exact = stats.binomtest(int(passed.sum()), chips).proportion_ci(confidence)
-    assert result.interval == pytest.approx(tuple(exact), abs=1e-9)
+    assert result.interval(confidence=confidence) == pytest.approx(tuple(exact), abs=1e-9)
 
 
 def test_a_seed_is_the_chip_that_simulate_gives():
@@ -106,8 +106,15 @@ def test_the_dearest_effect_comes_first():
     ranking = study(device=device, chips=10).rank_effects()
     assert ranking.effects == ("corner", "mismatch", "noise")
     assert (ranking.whole.fraction, ranking.ideal.fraction) == (0, 1)
-    assert [cost.without.fraction for cost in ranking.costs] == [1, 0, 0]
-    assert ranking.costs[0].alone.peak == pytest.approx(0.2, abs=1e-3)
+    assert [ranking.without[name].fraction for name in ranking.effects] == [1, 0, 0]
+    assert ranking.alone["corner"].peak == pytest.approx(0.2, abs=1e-3)
+
+
+def test_an_effect_under_which_no_chip_runs_is_the_dearest():
+    device = nt.Device(Corner(gain=1.1), Faults(stuck_closed=0.9))
+    ranking = study(amplifier(size=16), device=device, chips=2).rank_effects()
+    assert len(ranking.alone["faults"].faults) == 2
+    assert ranking.effects == ("faults", "corner")
 
 
 def test_calibrating_each_chip_rescues_it():
@@ -136,7 +143,6 @@ def test_cores_and_a_cluster_give_identical_results():
         ({"max_rms": -1}, "max_rms"),
         ({"max_peak": np.nan}, "max_peak"),
         ({"chips": 0}, "chips"),
-        ({"confidence": 95}, "confidence"),
         ({"device": "typical"}, "device must be"),
         ({"passes": lambda trace: trace["y"] > 0}, "must return True or False"),
         ({"record": []}, "nothing is recorded"),
@@ -162,6 +168,11 @@ def test_bad_options_are_refused_by_name(options, words):
 def test_bad_axes_are_refused_by_name(axes, words):
     with pytest.raises(ParameterError, match=words):
         study().sweep(axes)
+
+
+def test_a_confidence_in_per_cent_is_refused():
+    with pytest.raises(ParameterError, match="confidence"):
+        study(chips=1).estimate_yield().interval(confidence=95)
 
 
 def test_bits_cannot_be_swept_over_machines():

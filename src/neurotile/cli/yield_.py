@@ -1,22 +1,18 @@
 """`neurotile yield`: Monte Carlo over chips, sweeps, and the cost of each effect."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from neurotile._lazy import optional
-from neurotile.cli._outputs import check_outputs, write_outputs
-from neurotile.cli._shared import (
-    load_machine,
-    load_source,
-    machine_options,
-    prepare_run,
-    run_options,
-)
-from neurotile.errors import FileError, NeurotileWarning, ToolError
+from neurotile.cli._loading import load_machine
+from neurotile.cli._options import device_option, machine_options, seed_option, stimulus_options
+from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
+from neurotile.cli._runs import prepare_run
+from neurotile.errors import FileError, ToolError
 
 
 def _axis(text: str) -> tuple[str, list[object]]:
@@ -52,7 +48,10 @@ def _client(address: str | None) -> Iterator[Any]:
 
 
 @click.command("yield")
-@run_options
+@stimulus_options
+@click.option("--record", multiple=True, metavar="NAME,...", help="Judge only these populations.")
+@device_option("typical")
+@seed_option("the first set of chips")
 @click.option("--max-rms", type=float, metavar="VOLTS", help="The largest RMS error that passes.")
 @click.option("--max-peak", type=float, metavar="VOLTS", help="The largest error that passes.")
 @click.option("--chips", type=click.IntRange(1), default=100, metavar="N", help="How many: 100.")
@@ -68,6 +67,8 @@ def _client(address: str | None) -> Iterator[Any]:
 @machine_options
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes: one a core.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+@click.option("--out", type=FILE, metavar="RESULTS.csv", help="Save the results.")
+@click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw them, as PNG, SVG or PDF.")
 def command(
     max_rms: float | None,
     max_peak: float | None,
@@ -80,6 +81,8 @@ def command(
     columns: int | None,
     workers: int | None,
     cluster: str | None,
+    out: Path | None,
+    plot: Path | None,
     **options: Any,
 ) -> None:
     """Estimate what part of the chips will run a network well enough.
@@ -92,18 +95,18 @@ def command(
         raise click.UsageError("Give --rank or --sweep, not both.")
     if len(dict(sweep)) < len(sweep):
         raise click.UsageError("Give each axis once, with all of its values: AXIS=V,V,...")
-    if (out := options["out"]) and out.suffix.lower() not in ("", ".csv", ".txt"):
+    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
         raise FileError(f"{out}: the results cannot be saved as {out.suffix}; use .csv")
     from neurotile.explore import Study
 
-    opened: list[Any] = []
+    check_picture(plot)
+    opened: list[Path] = []
     chosen = load_machine(machine, rows, columns, opened)
-    check_outputs([out, options["plot"]], opened)
-    run = prepare_run(**options)
-    with _client(cluster) as client, warnings.catch_warnings():
-        warnings.simplefilter("ignore", NeurotileWarning)  # `prepare_run` has given them
+    check_outputs([out, plot], opened)
+    run = prepare_run(**options, other_outputs=[out, plot])
+    with _client(cluster) as client:
         study = Study(
-            load_source(options["source"], []),
+            run.source,
             run.inputs,
             run.duration,
             run.sample,
@@ -122,19 +125,9 @@ def command(
         result = study.sweep(dict(sweep)) if sweep else ask()
 
     def draw() -> Any:
-        from neurotile import plot
+        from neurotile.plot import study
 
-        return plot.study(result, title=run.title)
+        return study(result, title=run.title)
 
     click.echo(str(result))
-    write_outputs(run.out, result.save, run.plot, draw)
-
-
-for _option in command.params:
-    _changes = {
-        "device": {"default": "typical", "help": "The chips' physics: typical by default."},
-        "seed": {"help": "Seed of the first chip."},
-        "record": {"help": "Judge only these populations."},
-        "out": {"metavar": "RESULTS.csv", "help": "Save the results."},
-    }
-    vars(_option).update(_changes.get(str(_option.name), {}))
+    write_outputs(out, result.save, plot, draw)

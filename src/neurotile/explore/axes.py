@@ -33,7 +33,7 @@ def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 _FIELDS = list(_leaves(Machine(1, 1).to_dict()))
-AXES = (*_FIRST, "gain_bits", "combine", *_FIELDS, *_FIGURES)
+_AXES = (*_FIRST, "gain_bits", "combine", *_FIELDS, *_FIGURES)
 
 
 def is_physics(axis: str) -> bool:
@@ -43,9 +43,9 @@ def is_physics(axis: str) -> bool:
 
 def check_axis(axis: object) -> None:
     """Refuse an unknown name."""
-    if axis not in AXES:
-        parts = [name for name in AXES if name.endswith((f".{axis}", f"_{axis}"))]
-        raise ParameterError(f"there is no axis {axis!r}; {choices(axis, parts or AXES)}")
+    if axis not in _AXES:
+        parts = [name for name in _AXES if name.endswith((f".{axis}", f"_{axis}"))]
+        raise ParameterError(f"there is no axis {axis!r}; {choices(axis, parts or _AXES)}")
 
 
 def vary(design: Design, point: Mapping[str, Any]) -> Design:

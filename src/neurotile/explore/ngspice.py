@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile.errors import ToolError
 from neurotile.hw.tools import ngspice
 from neurotile.machine import Configuration
 from neurotile.sim import Device, Trace
-from neurotile.sim.circuit import Array
 from neurotile.sim.probes import Timetable
 from neurotile.sim.spice import netlist, output_nodes
 from neurotile.sim.stimulus import Inputs
@@ -53,7 +53,7 @@ def run_ngspice(
     return Trace(t, signals, solver="ngspice", steps=len(time))
 
 
-def _read_raw(data: bytes) -> dict[str, Array]:
+def _read_raw(data: bytes) -> dict[str, Floats]:
     """The vectors of a real analysis: a text header, then a row of doubles for each point."""
     header, _, body = data.partition(b"Binary:\n")
     names = re.findall(r"^\t\d+\t(\S+)\t", header.decode("ascii", "replace"), re.MULTILINE)

@@ -1,51 +1,58 @@
 """What a study found. Intervals are Clopper and Pearson's, which never promise too much."""
 
 import csv
+import io
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from neurotile._files import StrPath, atomic
+from neurotile._arrays import Floats, Ints, Mask
+from neurotile._checks import finite
+from neurotile._files import StrPath, write_text
 
-Array = NDArray[np.float64]
+CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Yield:
-    """How each chip fared. Errors are in volts, and NaN for a chip that could not run."""
+    """How each chip of one design fared.
 
-    seeds: NDArray[np.int64]
-    passed: NDArray[np.bool_]
-    rms: Array
-    peak: Array
-    faults: Mapping[int, str] = field(default_factory=dict)  # why, by seed, a chip could not run
-    confidence: float = 0.95
-    problem: str = ""  # why the design itself could not be compiled
+    `seeds`, `passed`, and the errors `rms` and `peak` have a value for each chip. Errors are in
+    volts, and NaN for a chip that could not run; `faults` says why, by seed. If the design itself
+    could not be compiled, `problem` says why, and no chip passes.
+    """
+
+    seeds: Ints
+    passed: Mask
+    rms: Floats
+    peak: Floats
+    faults: Mapping[int, str] = field(default_factory=dict)
+    problem: str = ""
 
     @property
     def fraction(self) -> float:
         """The part of the chips that passed."""
         return float(self.passed.mean())
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Bounds on the yield of the process, at `confidence`."""
+    def interval(self, *, confidence: float = CONFIDENCE) -> tuple[float, float]:
+        """Bounds on the yield of the process."""
         from scipy.special import betaincinv
 
+        tail = (1 - finite("confidence", confidence, 0, 1)) / 2
         if self.problem:
             return 0.0, 0.0
         good, bad = int(self.passed.sum()), int((~self.passed).sum())
-        tail = (1 - self.confidence) / 2
         low = float(betaincinv(good, bad + 1, tail)) if good else 0.0
-        return low, float(betaincinv(good + 1, bad, 1 - tail)) if bad else 1.0
+        high = float(betaincinv(good + 1, bad, 1 - tail)) if bad else 1.0
+        return low, high
 
     @property
     def median_rms(self) -> float:
-        """Over the chips that ran."""
+        """The median RMS error of the chips that ran, in volts; NaN if none did."""
         ran = self.rms[np.isfinite(self.rms)]
         return float(np.median(ran)) if len(ran) else np.nan
 
@@ -56,10 +63,9 @@ class Yield:
         _save(path, ["seed", "passed", "rms", "peak", "fault"], rows)
 
     def __str__(self) -> str:
-        low, high = self.interval
         lines = [
             f"yield {self.fraction:.1%}: {self.passed.sum():,} of {len(self.seeds):,} chips pass "
-            f"({low:.1%} to {high:.1%} at {100 * self.confidence:g}% confidence)"
+            f"({bounds(self)} at {CONFIDENCE:.0%} confidence)"
         ]
         if np.isfinite(self.rms).any():
             worst = int(np.nanargmax(self.rms))
@@ -75,16 +81,20 @@ class Yield:
     __repr__ = __str__
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Sweep:
-    """The yield at every combination of the values of `axes`. The last axis varies fastest."""
+    """The `yields` at every combination of the values of `axes`. The last axis varies fastest."""
 
     axes: Mapping[str, tuple[Any, ...]]
-    points: tuple[dict[str, Any], ...]
     yields: tuple[Yield, ...]
 
     @property
-    def fractions(self) -> Array:
+    def points(self) -> tuple[dict[str, Any], ...]:
+        """The value of every axis, for each of `yields`."""
+        return points_of(self.axes)
+
+    @property
+    def fractions(self) -> Floats:
         """The yields as an array, with a dimension for each axis."""
         shape = [len(values) for values in self.axes.values()]
         return np.reshape([each.fraction for each in self.yields], shape)
@@ -92,14 +102,14 @@ class Sweep:
     def save(self, path: StrPath) -> None:
         """Write CSV, with a row for each point."""
         rows = (
-            [*point.values(), len(y.seeds), y.fraction, *y.interval, y.median_rms, y.problem]
+            [*point.values(), len(y.seeds), y.fraction, *y.interval(), y.median_rms, y.problem]
             for point, y in zip(self.points, self.yields, strict=True)
         )
         _save(path, [*self.axes, "chips", "yield", "low", "high", "median_rms", "problem"], rows)
 
     def __str__(self) -> str:
         rows = [
-            [*map(label, point.values()), *(["no fit", "", ""] if each.problem else _cells(each))]
+            [*map(label, point.values()), *_cells(each)]
             for point, each in zip(self.points, self.yields, strict=True)
         ]
         problems = Counter(each.problem for each in self.yields if each.problem)
@@ -109,26 +119,29 @@ class Sweep:
     __repr__ = __str__
 
 
-class Cost(NamedTuple):
-    """The same chips with only one effect, and with all effects but that one."""
-
-    effect: str
-    alone: Yield
-    without: Yield
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Ranking:
-    """The effects of a device, the dearest first: by yield regained without it, then by error."""
+    """What each effect of a device costs, from the yields of the same chips.
 
-    whole: Yield  # with every effect
-    ideal: Yield  # with none, which leaves the error of rounding
-    costs: tuple[Cost, ...]
+    `whole` is with every effect, and `ideal` with none, which leaves the error of rounding.
+    `alone` and `without` map each effect's name to the yield with only it, and with all the others.
+    """
+
+    whole: Yield
+    ideal: Yield
+    alone: Mapping[str, Yield]
+    without: Mapping[str, Yield]
 
     @property
     def effects(self) -> tuple[str, ...]:
-        """Their names, in order."""
-        return tuple(cost.effect for cost in self.costs)
+        """Their names, the dearest first: by the yield without each, then by the harm it does."""
+
+        def cheapness(name: str) -> tuple[float, float, float]:
+            alone = self.alone[name]
+            error = np.inf if np.isnan(alone.median_rms) else alone.median_rms
+            return -self.without[name].fraction, alone.fraction, -error
+
+        return tuple(sorted(self.alone, key=cheapness))
 
     def save(self, path: StrPath) -> None:
         """Write CSV, with a row for each effect."""
@@ -138,8 +151,9 @@ class Ranking:
         )
         _save(path, ["effect", "yield_alone", "rms_alone", "yield_without", "rms_without"], rows)
 
-    def _rows(self) -> tuple[Cost, ...]:
-        return (*self.costs, Cost("(all)", self.whole, self.ideal))
+    def _rows(self) -> list[tuple[str, Yield, Yield]]:
+        rows = [(name, self.alone[name], self.without[name]) for name in self.effects]
+        return [*rows, ("(all)", self.whole, self.ideal)]
 
     def __str__(self) -> str:
         rows = [
@@ -149,6 +163,16 @@ class Ranking:
         return _table(["effect", "yield alone", "RMS mV", "yield without", "RMS mV"], rows)
 
     __repr__ = __str__
+
+
+def points_of(axes: Mapping[str, Iterable[Any]]) -> tuple[dict[str, Any], ...]:
+    """Every combination of the values of `axes`. The last varies fastest."""
+    return tuple(dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values()))
+
+
+def bounds(result: Yield) -> str:
+    """The interval of a yield, in words."""
+    return "{:.1%} to {:.1%}".format(*result.interval())
 
 
 def label(value: object) -> str:
@@ -161,8 +185,9 @@ def _millivolts(volts: float) -> str:
 
 
 def _cells(result: Yield) -> list[str]:
-    low, high = result.interval
-    return [f"{result.fraction:.1%}", f"{low:.1%} to {high:.1%}", _millivolts(result.median_rms)]
+    if result.problem:
+        return ["no fit", "", ""]
+    return [f"{result.fraction:.1%}", bounds(result), _millivolts(result.median_rms)]
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -174,5 +199,5 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _save(path: StrPath, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])
+    write_text(path, text.getvalue())

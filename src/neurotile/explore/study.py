@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from neurotile._checks import finite, positive, whole
+from neurotile._checks import instance, positive, whole
 from neurotile._parallel import parallel_map
 from neurotile._progress import Progress
 from neurotile.compiler import compile
 from neurotile.errors import ParameterError
 from neurotile.explore.axes import Design, check_axis, is_physics, vary
-from neurotile.explore.results import Cost, Ranking, Sweep, Yield
-from neurotile.explore.trial import Line, Outcome, Trial, try_build, unrounded
+from neurotile.explore.results import Ranking, Sweep, Yield, points_of
+from neurotile.explore.trial import Lot, Outcome, Trial, try_build, unrounded
 from neurotile.machine import Configuration, Machine
 from neurotile.network import Network
 from neurotile.sim import Device, Trace
@@ -31,11 +31,14 @@ _MOST_RUNS = 10_000_000
 class Study:
     """Runs one stimulus on `chips` sets of chips, with the seeds from `seed` on.
 
-    A chip passes if its RMS and peak errors are within `max_rms` and `max_peak` volts, and
-    `passes(trace)` is true; give at least one. Errors are against `reference`.
-    `device` defaults to the typical one, and `machine` to the compiler's choice. With
-    `calibrated`, each chip is calibrated and the network is compiled for it.
-    The work goes to local cores, or to a Dask `client`, with identical results.
+    `inputs`, `duration`, `sample` and `record` are as for `simulate`. A chip passes if its RMS and
+    peak errors against `reference` are within `max_rms` and `max_peak` volts, and `passes(trace)`
+    is true; give at least one.
+
+    `device` defaults to the typical one. A network is compiled with `machine` and `combine`; with
+    `calibrated`, each chip is calibrated and the network is compiled again for it.
+
+    The work goes to `workers` local processes, or to a Dask `client`, with identical results.
     """
 
     def __init__(
@@ -55,35 +58,33 @@ class Study:
         calibrated: bool = False,
         chips: int = 100,
         seed: int = 0,
-        confidence: float = 0.95,
         workers: int | None = None,
         client: Any = None,
         progress: Progress = None,
     ) -> None:
-        for name, value, kind, words in (
-            ("source", source, Network | Configuration, "a Network or a Configuration"),
-            ("device", device, Device | None, "a Device, such as Device.typical()"),
-            ("machine", machine, Machine | None, "a Machine"),
-        ):
-            if not isinstance(value, kind):
-                raise ParameterError(f"{name} must be {words}, not {value!r:.60}")
+        if not isinstance(source, Network | Configuration):
+            raise ParameterError(f"source must be a Network or a Configuration, not {source!r:.60}")
         if max_rms is None and max_peak is None and passes is None:
             raise ParameterError("say which chips pass: give max_rms, max_peak or passes")
         if not (passes is None or callable(passes)):
             raise ParameterError(f"passes must be a function of a Trace, not {passes!r:.60}")
-        self._source, self._machine, self._calibrated = source, machine, calibrated
+        self._source, self._calibrated = source, calibrated
+        self._machine = None if machine is None else instance("machine", machine, Machine)
         self._combine = whole("combine", combine, 1)
         if machine is not None or combine > 1 or calibrated:
             self._network("choosing machine, combine or calibrated")
-        self._device = Device.typical() if device is None else device
-        limits = (
-            math.inf if value is None else positive(f"{name} (V)", value)
-            for name, value in (("max_rms", max_rms), ("max_peak", max_peak))
+        self._device = Device.typical() if device is None else instance("device", device, Device)
+        self._trial = Trial(
+            inputs=inputs,
+            duration=duration,
+            sample=sample,
+            record=record,
+            max_rms=math.inf if max_rms is None else positive("max_rms (V)", max_rms),
+            max_peak=math.inf if max_peak is None else positive("max_peak (V)", max_peak),
+            passes=passes,
         )
-        self._trial = Trial(inputs, duration, sample, record, next(limits), next(limits), passes)
         first = whole("seed", seed, 0, 1 << 62)
         self._seeds = range(first, first + whole("chips", chips, 1, _MOST_RUNS))
-        self._confidence = finite("confidence", confidence, 0.5, 0.999999)
         self._where = {"workers": workers, "client": client}
         self._progress = progress
 
@@ -120,9 +121,8 @@ class Study:
             if not is_physics(axis):
                 self._network(f"the axis {axis!r}")
         whole("chips × points", math.prod(map(len, [self._seeds, *lists.values()])), 1, _MOST_RUNS)
-        points = [dict(zip(lists, row, strict=True)) for row in itertools.product(*lists.values())]
-        designs = [vary(self._design, point) for point in points]
-        return Sweep(lists, tuple(points), tuple(self._run(designs)))
+        designs = [vary(self._design, point) for point in points_of(lists)]
+        return Sweep(axes=lists, yields=tuple(self._run(designs)))
 
     def rank_effects(self) -> Ranking:
         """Which effect of the device costs most: each is tried alone, and left out."""
@@ -130,12 +130,10 @@ class Study:
         devices = [device, Device()]
         for effect in device.effects:
             devices += [Device(effect), device.without(type(effect))]
-        whole_device, ideal, *rest = self._run([self._design._replace(device=d) for d in devices])
-        costs = map(Cost, (effect.name() for effect in device.effects), rest[::2], rest[1::2])
-        order = sorted(
-            costs, key=lambda c: (-c.without.fraction, c.alone.fraction, -c.alone.median_rms)
-        )
-        return Ranking(whole_device, ideal, tuple(order))
+        every, ideal, *rest = self._run([self._design._replace(device=d) for d in devices])
+        names = [effect.name() for effect in device.effects]
+        alone, without = (dict(zip(names, rest[k::2], strict=True)) for k in (0, 1))
+        return Ranking(whole=every, ideal=ideal, alone=alone, without=without)
 
     def _network(self, purpose: str) -> Network:
         if not isinstance(self._source, Network):
@@ -170,21 +168,26 @@ class Study:
         built = dict(zip(distinct, self._compile(distinct), strict=True))
         fitting = [(design, bits) for design, bits in built.items() if not isinstance(bits, str)]
         network = self._network("calibrated") if self._calibrated else None
-        line = Line(self._trial, reference, fitting, network)
+        lot = Lot(self._trial, reference, fitting, network)
         chips = itertools.product(range(len(fitting)), self._seeds)
         outcomes = iter(
-            parallel_map(line.test, chips, label="chips", progress=self._progress, **self._where)
+            parallel_map(lot.test, chips, label="chips", progress=self._progress, **self._where)
         )
-        results = {
-            design: self._tally([Outcome()] * len(self._seeds), bits)
-            if isinstance(bits, str)
-            else self._tally(list(itertools.islice(outcomes, len(self._seeds))), "")
-            for design, bits in built.items()
-        }
+        results, count = {}, len(self._seeds)
+        for design, bits in built.items():
+            if isinstance(bits, str):
+                results[design] = self._tally([Outcome()] * count, problem=bits)
+            else:
+                results[design] = self._tally(itertools.islice(outcomes, count))
         return [results[design] for design in designs]
 
-    def _tally(self, outcomes: list[Outcome], problem: str) -> Yield:
+    def _tally(self, outcomes: Iterable[Outcome], problem: str = "") -> Yield:
         passed, rms, peak, faults = zip(*outcomes, strict=True)
-        reasons = {seed: fault for seed, fault in zip(self._seeds, faults, strict=True) if fault}
-        arrays = np.array(self._seeds), np.array(passed), np.array(rms), np.array(peak)
-        return Yield(*arrays, reasons, self._confidence, problem)
+        return Yield(
+            seeds=np.array(self._seeds),
+            passed=np.array(passed),
+            rms=np.array(rms),
+            peak=np.array(peak),
+            faults={seed: fault for seed, fault in zip(self._seeds, faults, strict=True) if fault},
+            problem=problem,
+        )

@@ -12,13 +12,13 @@ from neurotile.errors import (
     CompileError,
     ConfigurationError,
     HostError,
+    NeurotileError,
     NeurotileWarning,
     ParameterError,
     SimulationError,
 )
 from neurotile.explore.axes import Design
-from neurotile.machine import Configuration, GainCode, Machine
-from neurotile.machine.calibration import Calibration
+from neurotile.machine import Calibration, Configuration, GainCode, Machine
 from neurotile.network import Network
 from neurotile.sim import Device, Simulator, Trace
 from neurotile.sim.probes import Record
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     fault: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     """A run, and what it takes to pass."""
 
@@ -67,8 +67,8 @@ class Trial:
         return Outcome(bool(verdict) and rms <= self.max_rms and peak <= self.max_peak, rms, peak)
 
 
-class Line(NamedTuple):
-    """A production line: chips of some designs, each given the same trial."""
+class Lot(NamedTuple):
+    """Chips of some designs, each given the same trial."""
 
     trial: Trial
     reference: Trace
@@ -83,13 +83,18 @@ class Line(NamedTuple):
                 config = build(self.recompiled, design, _calibration(design, seed))
             trace = self.trial.run(config, design.device, seed)
         except (CompileError, ConfigurationError, HostError, SimulationError) as error:
-            return Outcome(fault=str(error).partition(";")[0])
+            return Outcome(fault=_cause(error))
         return self.trial.judge(trace, self.reference)
+
+
+def _cause(error: NeurotileError) -> str:
+    """A message without its remedy, which is of no use for one chip among many."""
+    return str(error).partition(";")[0]
 
 
 def _calibration(design: Design, seed: int) -> Calibration:
     from neurotile.host import connect
-    from neurotile.learn.calibration import calibrate
+    from neurotile.learn import calibrate
 
     with connect(design.machine, device=design.device, seed=seed) as driver:
         return calibrate(driver, progress=False)
@@ -99,8 +104,7 @@ def build(
     network: Network, design: Design, calibration: Calibration | None = None
 ) -> Configuration:
     """Compile without warnings: what rounding loses shows in the errors."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NeurotileWarning)
+    with warnings.catch_warnings(action="ignore", category=NeurotileWarning):
         config = compile(network, design.machine, combine=design.combine, calibration=calibration)
     return Configuration(config.machine, config.bits, config.symbols)
 
@@ -110,7 +114,7 @@ def try_build(network: Network, design: Design) -> Configuration | str:
     try:
         return build(network, design)
     except CompileError as error:
-        return str(error).partition(";")[0]
+        return _cause(error)
 
 
 def unrounded(network: Network, like: Machine) -> Configuration:

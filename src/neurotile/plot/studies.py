@@ -1,24 +1,30 @@
 """Pictures of many chips and of one: yield, sweeps, the cost of each effect, and a calibration."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from neurotile.explore.results import Ranking, Sweep, Yield, label
+from neurotile._arrays import Array
+from neurotile.errors import ParameterError
+from neurotile.explore.results import CONFIDENCE, Ranking, Sweep, Yield, bounds, label
+from neurotile.machine import Calibration
+from neurotile.machine.settings import SWITCHES
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, legend, new_figure
-
-if TYPE_CHECKING:
-    from neurotile.machine.calibration import Calibration
 
 _PASS, _FAIL = COLOURS[0], COLOURS[3]
 
 
 def study(result: Yield | Sweep | Ranking, *, title: str | None = None) -> Figure:
     """What a `Study` found: the chips' errors, yield along a sweep, or each effect's cost."""
+    if not isinstance(result, Yield | Sweep | Ranking):
+        raise ParameterError(
+            f"expected a Yield, a Sweep or a Ranking, not a {type(result).__name__}; "
+            "get one from a Study, such as by estimate_yield()"
+        )
     figure = new_figure(9, 3.8, title)
     left, right = figure.subplots(1, 2, sharey=isinstance(result, Ranking))
     if isinstance(result, Yield):
@@ -30,14 +36,13 @@ def study(result: Yield | Sweep | Ranking, *, title: str | None = None) -> Figur
     return figure
 
 
-def _bins(values: Any) -> list[float]:
-    count = min(max(int(len(values) ** 0.55), 5), 60)
+def _bins(values: Array) -> list[float]:
+    count = min(max(int(len(values) ** 0.55), 5), 60) | 1  # odd, to centre equal values
     return list(np.histogram_bin_edges(np.round(values.astype(float), 6), count))
 
 
 def _errors(left: Axes, right: Axes, result: Yield) -> None:
-    low, high = result.interval
-    notes = f"yield {result.fraction:.1%} ({low:.1%} to {high:.1%})", f"{len(result.seeds):,} chips"
+    notes = f"yield {result.fraction:.1%} ({bounds(result)})", f"{len(result.seeds):,} chips"
     panels = (left, "RMS error", result.rms), (right, "Peak error", result.peak)
     for (axes, name, volts), note in zip(panels, notes, strict=True):
         ran, millivolts = np.isfinite(volts), np.round(1e3 * volts, 6)
@@ -55,18 +60,18 @@ def _sweep(left: Axes, right: Axes, result: Sweep) -> None:
     (name, values), curves = next(iter(result.axes.items())), []
     numeric = all(isinstance(value, Real) for value in values)
     x = np.array(values if numeric else range(len(values)), float)
-    order, count = np.argsort(x), len(result.yields) // len(values)
+    order, count, points = np.argsort(x), len(result.yields) // len(values), result.points
     for k in range(count):
         yields, colour = [result.yields[k::count][at] for at in order], COLOURS[k % len(COLOURS)]
         style: dict[str, Any] = {"color": colour, "marker": "o", "ms": 4, "lw": 1.4}
         fits = np.array([not each.problem for each in yields])
         shares = np.where(fits, [each.fraction for each in yields], np.nan)
         (line,) = left.plot(x[order], shares, **style)
-        low, high = np.array([each.interval for each in yields]).T
+        low, high = np.array([each.interval() for each in yields]).T
         left.vlines(x[order], low, high, color=colour, alpha=0.3, lw=5)
         left.plot(x[order][~fits], np.zeros((~fits).sum()), "x", color=colour)
         right.plot(x[order], [1e3 * each.median_rms for each in yields], **style)
-        others = list(result.points[k].items())[1:]
+        others = list(points[k].items())[1:]
         curves.append((", ".join(f"{axis} {label(value)}" for axis, value in others), line))
     for axes in (left, right):
         axes.set_xlabel(name)
@@ -77,7 +82,7 @@ def _sweep(left: Axes, right: Axes, result: Sweep) -> None:
     left.set_ylim(-0.04, 1.04)
     left.yaxis.set_major_formatter(PercentFormatter(1))
     right.set(ylabel="mV", ylim=(0, None))
-    note = f"bars: {100 * result.yields[0].confidence:g}% confidence"
+    note = f"bars: {CONFIDENCE:.0%} confidence"
     dress(left, "Yield", note + "; ×: no fit" * any(each.problem for each in result.yields))
     dress(right, "Median RMS error")
     if len(result.axes) > 1:
@@ -85,23 +90,30 @@ def _sweep(left: Axes, right: Axes, result: Sweep) -> None:
 
 
 def _ranking(left: Axes, right: Axes, result: Ranking) -> None:
-    rows, without = np.arange(len(result.costs)), [cost.without for cost in result.costs]
-    low, high = np.reshape([each.interval for each in without], (-1, 2)).T
+    effects = result.effects
+    rows, without = np.arange(len(effects)), [result.without[name] for name in effects]
+    low, high = np.reshape([each.interval() for each in without], (-1, 2)).T
     left.barh(rows, [each.fraction for each in without], color=_PASS, height=0.6)
     left.hlines(rows, low, high, color=INK, lw=1)
     left.axvline(result.whole.fraction, color=INK, ls="--", lw=1)
     left.set(xlim=(-0.01, 1.01), ylim=(len(rows) - 0.4, -0.6))
-    left.set_yticks(rows, result.effects)
+    left.set_yticks(rows, effects)
     left.xaxis.set_major_formatter(PercentFormatter(1))
     dress(left, "Yield without it", "dashed: with every effect")
-    right.barh(rows, [1e3 * c.alone.median_rms for c in result.costs], color=_FAIL, height=0.6)
+    errors = [1e3 * result.alone[name].median_rms for name in effects]
+    right.barh(rows, errors, color=_FAIL, height=0.6)
     right.axvline(1e3 * result.ideal.median_rms, color=INK, ls="--", lw=1)
     right.set_xlabel("mV")
     dress(right, "Median RMS error with it alone", "dashed: rounding")
 
 
-def calibration(measured: "Calibration", *, title: str | None = None) -> Figure:
+def calibration(measured: Calibration, *, title: str | None = None) -> Figure:
     """The spread of the gains, offsets and time constants measured, and the defects by chip."""
+    if not isinstance(measured, Calibration):
+        raise ParameterError(
+            f"expected a Calibration, not a {type(measured).__name__}; "
+            "get one from learn.calibrate(driver) or Calibration.load(path)"
+        )
     figure = new_figure(11, 3.6, title)
     *panels, plan = figure.subplots(1, 4)
     table = measured.machine.synapse.gains.table
@@ -114,7 +126,8 @@ def calibration(measured: "Calibration", *, title: str | None = None) -> Figure:
     for axes, (name, (values, unit)) in zip(panels, spreads.items(), strict=True):
         axes.hist(np.round(values.astype(float), 6), _bins(values), color=_PASS)
         axes.set_xlabel(unit)
-        dress(axes, name, f"σ {values.std():.3g} {unit.split()[0]}" if len(values) else "none")
+        spread = "σ {:.1f} mV" if unit == "mV" else "σ {:.1%}"
+        dress(axes, name, spread.format(values.std()) if len(values) else "none")
     counts = _defects_by_chip(measured)
     image = plan.imshow(counts, "Oranges", aspect="auto", vmin=0, vmax=max(counts.max(), 1))
     figure.colorbar(image, ticks=MaxNLocator(integer=True)).ax.tick_params(labelsize=8)
@@ -124,11 +137,11 @@ def calibration(measured: "Calibration", *, title: str | None = None) -> Figure:
     return figure
 
 
-def _defects_by_chip(measured: "Calibration") -> Any:
+def _defects_by_chip(measured: Calibration) -> Array:
     """Switch rows and tile rows alternate, as on the board."""
     machine, defects, side = measured.machine, measured.defects, measured.machine.synapse_chips
     counts = np.zeros((2 * machine.rows + 1, machine.chip_columns))
-    for name in ("crosspoints", "north", "south", "east", "west", "filters"):
+    for name in (*SWITCHES, "filters"):
         cells = getattr(defects, name)
         counts[::2] += cells.sum(axis=tuple(range(2, cells.ndim)))
     tiles = np.zeros((machine.tiles, machine.tile_width))
