@@ -31,8 +31,7 @@ def one_chip(naive, aware, examples, test, **chip):
         mnist.fit_in_loop(driver, aware, examples, seed=chip["seed"])
         tuned = driver.configuration
         calibration = learn.calibrate(driver)
-    with warnings.catch_warnings(action="ignore"):  # some weights are meant to round to zero
-        calibrated = nt.compile(naive, calibration=calibration)
+    calibrated = nt.compile(naive, calibration=calibration)
     return [
         np.mean(
             nt.settle(each, test.inputs, record=["digit"], **chip)["digit"].argmax(1)
@@ -62,4 +61,6 @@ def main():
 
 
 if __name__ == "__main__":
+    # Some weights are meant to round to zero, and some neurons to clip.
+    warnings.simplefilter("ignore", nt.NeurotileWarning)
     main()

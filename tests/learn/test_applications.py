@@ -9,7 +9,7 @@ import neurotile as nt
 from neurotile.cli import main
 from neurotile.errors import FileError
 from neurotile.learn.applications import mnist, spoken_digits
-from neurotile.sim.sound import Sound
+from neurotile.sim import Sound
 
 PNG = b"\x89PNG"
 
@@ -80,6 +80,7 @@ def test_damaged_mnist_files_are_named(drawings):
         mnist.read(drawings)
 
 
+@pytest.mark.filterwarnings("ignore:neurons clipped")
 def test_the_mnist_command_saves_the_bitstream_that_it_scored(drawings):
     out, plot = drawings / "net.ntc", drawings / "net.png"
     short = ["--updates", 60, "--loop-updates", 2, "--mismatch", 0.1]

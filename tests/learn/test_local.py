@@ -43,7 +43,7 @@ def test_the_rule_finds_the_weights_that_suit_a_flawed_chip():
     macro = nt.Macro()
     macro.add("memory", library.analog_memory(3))
     with connect(nt.compile(macro), device=nt.Device(Mismatch.level(0.03)), seed=1) as driver:
-        drifts = np.abs(MemoryTuner(driver, "memory").tune(150))
+        drifts = np.abs(MemoryTuner(driver, part="memory").tune(150))
     assert drifts[-20:].mean() < drifts[:3].mean() / 10
 
 
@@ -67,7 +67,16 @@ def test_continued_learning_drifts_less_than_the_best_fixed_weights():
     assert np.sqrt(np.mean(np.square(learning))) < 0.75 * np.std(best)
 
 
+@pytest.mark.parametrize("tau", [0.02, 0.5])
+def test_a_level_is_stored_whatever_the_time_constant(tau):
+    with connect(nt.compile(library.analog_memory(2, tau=tau))) as driver:
+        MemoryTuner(driver).store([1.0, 3.0])
+        assert driver.record(0)["y"][0] == pytest.approx([1.0, 3.0], abs=0.02)
+
+
 def test_another_circuit_is_refused():
     with connect(nt.compile(library.winner_take_all(2))) as driver:
         with pytest.raises(ParameterError, match="no analog_memory"):
             MemoryTuner(driver)
+    with pytest.raises(ParameterError, match="expected a Driver, not a Machine"):
+        MemoryTuner(MACHINE)

@@ -8,10 +8,12 @@ from neurotile import learn
 from neurotile.errors import CompileError, ParameterError, ToolError
 from neurotile.host import connect
 from neurotile.learn.differentiable import Differentiable
-from neurotile.learn.synapses import gains_of
+from neurotile.learn.synapses import gains_of, with_gains
 from neurotile.machine import GainCode, Machine, SynapseChip
 from neurotile.sim.device import Corner, Mismatch
 from support.hardware import SMALL
+
+pytestmark = pytest.mark.filterwarnings("ignore:neurons clipped")
 
 CHIPS = Machine(1, 1)
 FLAWED = nt.Device(Mismatch.level(0.2))
@@ -47,9 +49,9 @@ def square_error(config, examples, **chips):
     return np.square(nt.settle(config, examples.inputs, **chips)["y"] - examples.targets).mean()
 
 
-def modelled(net, x, *, step=None, machine=CHIPS, device=None, seed=0):
-    model = Differentiable(net, machine, device, step)
-    flaws = np.random.default_rng(seed).standard_normal(model.flaws(len(x)), np.float32)
+def modelled(net, x, *, sample=None, machine=CHIPS, device=None, seed=0):
+    model = Differentiable(net, machine, device, sample)
+    flaws = np.random.default_rng(seed).standard_normal(model.draws(len(x)), np.float32)
     return np.asarray(model.run(model.pad(gains_of(net, machine)), {"x": x}, "y", flaws, {}))
 
 
@@ -79,7 +81,7 @@ def test_the_model_follows_the_simulator_through_filters(looped):
         net.connect(y, h, [[-0.25], [0.5]], tau=0.03)
     volts = 2 * np.sin(40 * times[:, None]) ** 2
     trace = nt.simulate(nt.compile(net), {"x": (times, volts)}, times[-1], 2e-3)
-    got = modelled(net, volts[None], step=2e-3)[0]
+    got = modelled(net, volts[None], sample=2e-3)[0]
     np.testing.assert_allclose(got[1:], trace["y"][1:], atol=0.01)
 
 
@@ -146,10 +148,9 @@ def order_detector():
     volts, first = np.zeros((16, 12, 2)), np.arange(16) % 2
     volts[np.arange(16), 1:4, first] = rng.uniform(1, 3, (16, 1))
     volts[np.arange(16), 6:9, 1 - first] = rng.uniform(1, 3, (16, 1))
-    return net, learn.Examples({"x": volts}, first, step=0.01, ends=rng.integers(9, 12, 16))
+    return net, learn.Examples({"x": volts}, first, sample=0.01, ends=rng.integers(9, 12, 16))
 
 
-@pytest.mark.filterwarnings("ignore:neurons clipped")
 def test_training_through_time():
     net, examples = order_detector()
     config = learn.compile_trainable(learn.train(net, examples, updates=200, rate=0.05).network)
@@ -164,7 +165,7 @@ def test_a_waveform_is_learnt_in_the_loop_on_a_slow_chip():
     net, times = nt.Network(), np.arange(8) * 0.01
     net.connect(net.input("x", 1), net.population("y", 1), [[0.25]], tau=0.02)
     wanted = 1 + 0.75 * (1 - np.exp(-times / 0.03))
-    examples = learn.Examples({"x": np.ones((1, 8, 1))}, wanted[None, :, None], step=0.01)
+    examples = learn.Examples({"x": np.ones((1, 8, 1))}, wanted[None, :, None], sample=0.01)
     with connect(learn.compile_trainable(net), device=nt.Device(Corner(tau=1.4, gain=0.7))) as chip:
         losses = learn.train_in_loop(chip, net, examples, updates=60, rate=0.1).losses
     assert losses[-1] < 0.01 < 0.5 < losses[0]
@@ -196,7 +197,7 @@ def test_the_same_seed_gives_the_same_network():
 
 def test_rewriting_equals_compiling_afresh():
     net, x = order_detector()[0], {"x": ([0, 0.05], [[0, 2], [3, 1]])}
-    other = learn.synapses.with_gains(net, CHIPS, np.linspace(-0.6, 1.2, 10))
+    other = with_gains(net, CHIPS, np.linspace(-0.6, 1.2, 10))
     rewritten = learn.rewrite(learn.compile_trainable(net), other)
     fresh = nt.compile(learn.rounded(other))
     np.testing.assert_allclose(*(nt.simulate(c, x)["y"] for c in (rewritten, fresh)), atol=1e-5)
@@ -219,11 +220,51 @@ def test_networks_that_cannot_be_trained_say_why():
         learn.train_in_loop(config, net, line())
 
 
+@pytest.mark.parametrize("function", [learn.compile_trainable, learn.rounded])
+def test_a_value_beyond_one_synapse_is_refused_and_not_clipped(function):
+    def amplifier(gain, threshold=0):
+        net = nt.Network()
+        net.connect(net.input("x", 1), net.population("y", 1, threshold=threshold), [[gain]])
+        return net
+
+    function(amplifier(-10, 10))
+    with pytest.raises(ParameterError, match="weight from 'x' to 'y' needs a gain of 50"):
+        function(amplifier(-50))
+    with pytest.raises(ParameterError, match="threshold of 'y' needs a gain of 11"):
+        function(amplifier(1, 11))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"network": "net.toml"}, "expected a Network, not a str"),
+        ({"network": layered(2, 1)}, "always the highest"),
+        ({"machine": "prototype"}, "machine must be"),
+        ({"device": "typical"}, "device must be"),
+        ({"output": "x"}, "output cannot be 'x'"),
+        ({"batch": 0}, "batch"),
+        ({"augment": True}, "augment must be a function"),
+        ({"augment": lambda batch, rng: batch.inputs}, "augment must return Examples"),
+        ({"augment": lambda batch, rng: batch[:1]}, "augment must return Examples"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, words):
+    with pytest.raises(ParameterError, match=words):
+        learn.train(**{"network": layered(2, 2), "examples": quadrants(4), **options})
+
+
+def test_examples_can_be_taken_row_by_row():
+    examples = order_detector()[1]
+    rows = list(examples)
+    assert [each.ends.item() for each in rows] == examples.ends.tolist()
+    assert np.array_equal(rows[3].inputs["x"], examples.inputs["x"][3:4])
+
+
 @pytest.mark.parametrize(
     ("inputs", "targets", "options", "words"),
     [
         (np.ones((3, 2)), [0, 1, 0], {}, "must map"),
-        ({"x": np.ones((3, 4, 2))}, [0, 1, 0], {}, "give step"),
+        ({"x": np.ones((3, 4, 2))}, [0, 1, 0], {}, "give sample"),
         ({"x": [[1, np.nan]]}, [0], {}, "finite"),
         ({"x": np.ones((3, 2))}, [0, 1], {}, "3 rows"),
         ({"x": np.ones((3, 2))}, [0, 0.5, 1], {}, "whole class"),
@@ -231,7 +272,9 @@ def test_networks_that_cannot_be_trained_say_why():
         ({"x": np.ones((3, 2))}, np.ones((3, 5)), {}, "2 target voltages"),
         ({"x": np.ones((3, 5))}, [0, 1, 0], {}, "2 channels, not 5"),
         ({"z": np.ones((3, 2))}, [0, 1, 0], {}, "'z'"),
-        ({"x": np.ones((1, 4, 2))}, [0], {"step": 0.1, "ends": [4]}, "1 to 3"),
+        ({"x": np.ones((1, 4, 2))}, [0], {"sample": 0.1, "ends": [4]}, "1 to 3"),
+        ({"x": np.ones((1, 1, 2))}, [0], {"sample": 0.1}, "two samples"),
+        ({"x": np.ones((1, 2))}, [0], {"ends": [1]}, "come with sample"),
     ],
 )
 def test_bad_examples_get_one_clear_error(inputs, targets, options, words):

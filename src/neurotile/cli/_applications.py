@@ -2,28 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from neurotile._lazy import optional
+from neurotile.cli._loading import load_device
+from neurotile.cli._options import F, device_option, options, seed_option
 from neurotile.cli._outputs import FILE, check_outputs, check_picture
-from neurotile.cli._shared import F, load_device, options, seed_option
 from neurotile.errors import FileError
 
 if TYPE_CHECKING:
     from neurotile import Device
+    from neurotile._arrays import Array
 
 
 def application_options(picture: str) -> Callable[[F], F]:
     """`--device`, `--seed`, `--updates`, `--out` and `--plot`."""
     return options(
-        click.option(
-            "--device",
-            default="typical",
-            metavar="ideal|typical|FILE.toml",
-            help="The chips' physics: typical by default.",
-        ),
+        device_option("typical"),
         seed_option("training, and for the chips' flaws"),
         click.option(
             "--updates", type=click.IntRange(1), metavar="N", help="Train in software for so long."
@@ -47,7 +44,7 @@ def prepare(data: Path, device: str, out: Path | None, plot: Path) -> "Device":
     return physics
 
 
-def score(what: str, labels: Any, answers: Any) -> None:
+def score(what: str, labels: "Array", answers: "Array") -> None:
     """Print an accuracy."""
     right = int((labels == answers).sum())
     click.echo(f"{what}: {right / len(labels):.2%} ({right:,} of {len(labels):,})")

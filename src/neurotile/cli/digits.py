@@ -53,7 +53,7 @@ def command(
         score(f"  {name}", labels[speakers == speaker], answers[speakers == speaker])
 
     def draw() -> Any:
-        from neurotile.plot import speech
+        from neurotile.plot.learning import speech
 
         note, title = f"a spoken {example.digit}", "Spoken digits on the simulated prototype"
         return speech(

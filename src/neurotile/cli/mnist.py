@@ -58,7 +58,7 @@ def command(
     score("Test set, after training in the loop", test.targets, answers)
 
     def draw() -> Any:
-        from neurotile.plot import handwriting
+        from neurotile.plot.learning import handwriting
 
         losses = {"training in software": first.losses, "training in the loop": second.losses}
         images = test.inputs["pixels"].reshape(-1, mnist.SIDE, mnist.SIDE)

@@ -6,10 +6,11 @@ from neurotile._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from neurotile.learn.calibration import calibrate
-    from neurotile.learn.examples import Examples, Training
+    from neurotile.learn.examples import Examples
     from neurotile.learn.local import MemoryTuner
     from neurotile.learn.perturbation import perturb
     from neurotile.learn.synapses import compile_trainable, rewrite, rounded
+    from neurotile.learn.task import Training
     from neurotile.learn.training import train, train_in_loop
 
 __all__ = [
@@ -28,9 +29,10 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     __name__,
     calibration=["calibrate"],
-    examples=["Examples", "Training"],
+    examples=["Examples"],
     local=["MemoryTuner"],
     perturbation=["perturb"],
     synapses=["compile_trainable", "rewrite", "rounded"],
+    task=["Training"],
     training=["train", "train_in_loop"],
 )

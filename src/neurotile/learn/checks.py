@@ -1,5 +1,6 @@
 """Checks of the arguments that calibration and every kind of training share."""
 
+from neurotile._checks import instance
 from neurotile.errors import ParameterError
 from neurotile.host import Driver
 from neurotile.machine import Machine
@@ -29,6 +30,4 @@ def require_network(value: object) -> Network:
 
 def chips_of(machine: object) -> Machine:
     """`machine`, or for `None` one of the default chips."""
-    if not isinstance(machine, Machine | None):
-        raise ParameterError(f"machine must be a Machine or None, not {machine!r}")
-    return machine or Machine(1, 1)
+    return Machine(1, 1) if machine is None else instance("machine", machine, Machine)

@@ -17,12 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from neurotile._arrays import Array, Floats
 from neurotile.errors import ParameterError
 from neurotile.machine import Machine
 from neurotile.network import Network
 from neurotile.sim.device import Corner, Device, Mismatch
 
-Signals = dict[str, jax.Array]  # each [element, row]
 Indices = NDArray[np.intp]
 
 
@@ -68,21 +68,31 @@ def _partition(weights: csr_array) -> tuple[tuple[int, int, int], Indices, Indic
     return (len(groups), height, width), lines, slots, places
 
 
+class _Chips(NamedTuple):
+    """The flaws of each row's own chips, as arrays `[part, row]`."""
+
+    strength: jax.Array  # of all synapses
+    slopes: dict[str, jax.Array]  # by population
+    errors: dict[str, jax.Array]  # of its sums, in standard deviations
+    decays: list[jax.Array]  # by filter: the share of its own past in the next sample
+    shares: list[jax.Array]  # and that of its newest input
+
+
 class Differentiable:
     """A network on chips like those of `machine`, as a function of one padded vector of gains."""
 
     def __init__(
-        self, network: Network, machine: Machine, device: Device | None, step: float | None
+        self, network: Network, machine: Machine, device: Device | None, sample: float | None
     ) -> None:
-        self.network, self.machine, self.step = network, machine, step
-        self.order, self.looped = _order(network, sequences=step is not None)
+        self.network, self.machine, self.sample = network, machine, sample
+        self.order, self.looped = _order(network, sequences=sample is not None)
         self.mismatch = (device and device.get(Mismatch)) or Mismatch()
         self.corner = (device and device.get(Corner)) or Corner()
         self.into: dict[str, list[_Blocks]] = {name: [] for name in network.populations}
         places, size, taus = [], 0, machine.switch.taus
         for link in network.connections:
             shape, lines, slots, own = _partition(link.weights)
-            tau = float(taus[np.abs(taus - link.tau).argmin()]) if link.tau and step else None
+            tau = float(taus[np.abs(taus - link.tau).argmin()]) if link.tau and sample else None
             self.into[link.target.name].append(
                 _Blocks(link.source.name, tau, size, shape, lines, slots)
             )
@@ -99,17 +109,21 @@ class Differentiable:
             {(each.source, each.tau) for into in self.into.values() for each in into if each.tau}
         )
 
-    def flaws(self, rows: int) -> int:
+    def draws(self, rows: int) -> int:
         """How many standard normal numbers `run` takes to make the chips for a batch."""
         neurons = sum(each.size for each in self.network.populations.values())
         filters = sum(self.network[source].size for source, _ in self.filters)
         return self.size + rows * (2 + 2 * neurons + filters)
 
-    def pad(self, values: NDArray[Any]) -> NDArray[np.float32]:
+    def pad(self, values: Array) -> NDArray[np.float32]:
         """Values in the order of `gains_of`, as a padded vector."""
         padded = np.zeros(self.size, np.float32)
         padded[self.places] = values
         return padded
+
+    def unpad(self, padded: Array) -> Floats:
+        """The inverse of `pad`."""
+        return np.asarray(padded, float)[self.places]
 
     def run(
         self,
@@ -123,15 +137,7 @@ class Differentiable:
 
         Readings in `measured` replace the computed voltages, but keep their gradients.
         """
-        (rows, times, _), used = next(iter(inputs.values())).shape, self.size
-
-        def draw(count: int, spread: float) -> jax.Array:
-            """A flaw of each of `count` parts, on each row's own chips."""
-            nonlocal used
-            used += count * rows
-            own = flaws[used - count * rows : used].reshape(count, rows)
-            return spread * own if spread else jnp.zeros((count, 1))
-
+        rows, times, _ = next(iter(inputs.values())).shape
         code, mismatch, corner = self.machine.synapse.gains, self.mismatch, self.corner
         # The mirrors and the range of a synapse each have their own mismatch.
         spread = mismatch.gain * (bool(code.mirrors) + (len(code.ranges) > 1)) ** 0.5
@@ -141,25 +147,14 @@ class Differentiable:
         lumped = spread > 0 and times == 1
         if spread and not lumped:
             gains *= 1 + spread * flaws[: self.size]
-        strength = corner.gain * (1 + draw(1, corner.gain_spread))
-        slopes, errors = {}, {}
-        for name, each in self.network.populations.items():
-            slopes[name] = self.machine.neuron.slope * (1 + draw(each.size, mismatch.slope))
-            errors[name] = draw(each.size, float(lumped or mismatch.offset > 0))
-        slowness = corner.tau * jnp.exp(draw(1, corner.tau_spread))
-        decays, shares = [], []  # of a filter's own past, and of its newest input
-        for source, tau in self.filters:
-            factor = slowness * jnp.exp(draw(self.network[source].size, mismatch.tau))
-            span = (self.step or 0) / (tau * factor)
-            decays.append(jnp.exp(-span))
-            shares.append(1 + jnp.expm1(-span) / span)
+        chips = self._chips(flaws[self.size :], rows, lumped)
 
         def advance(state: Any, now: Any) -> tuple[Any, jax.Array]:
             (held, before), (moving, given, readings) = state, now
             signals = {**before, **given}
 
             def filtered(k: int) -> Any:
-                return held[k] + moving * shares[k] * signals[self.filters[k][0]]
+                return held[k] + moving * chips.shares[k] * signals[self.filters[k][0]]
 
             for name in self.order * (1 + self.looped):
                 bias = gains[self.biases[name], None] * self.machine.reference
@@ -171,11 +166,14 @@ class Differentiable:
                     if lumped:
                         squares += each.apply(gains**2, line**2)
                 variance = mismatch.offset**2 + (spread**2 * squares + 1e-9 if lumped else 0.0)
-                sums = strength * sums + corner.offset + errors[name] * jnp.sqrt(variance)
-                signals[name] = self._fire(name, slopes[name] * sums, readings.get(name), output)
+                sums = (
+                    chips.strength * sums + corner.offset + chips.errors[name] * jnp.sqrt(variance)
+                )
+                sums *= chips.slopes[name]
+                signals[name] = self._fire(name, sums, readings.get(name), output)
             held = [
-                decays[k] * filtered(k) + (1 - decays[k] - shares[k]) * signals[source]
-                for k, (source, _) in enumerate(self.filters)
+                decay * filtered(k) + (1 - decay - chips.shares[k]) * signals[self.filters[k][0]]
+                for k, decay in enumerate(chips.decays)
             ]
             return (held, {name: signals[name] for name in before}), signals[output]
 
@@ -189,6 +187,27 @@ class Differentiable:
         else:
             volts = jax.lax.scan(advance, state, course)[1]
         return jnp.transpose(volts, (2, 0, 1))
+
+    def _chips(self, flaws: jax.Array, rows: int, lumped: bool) -> _Chips:
+        mismatch, corner, used = self.mismatch, self.corner, 0
+
+        def draw(count: int, spread: float) -> jax.Array:
+            nonlocal used
+            used += count * rows
+            own = flaws[used - count * rows : used].reshape(count, rows)
+            return spread * own if spread else jnp.zeros((count, 1))
+
+        chips = _Chips(corner.gain * (1 + draw(1, corner.gain_spread)), {}, {}, [], [])
+        for name, each in self.network.populations.items():
+            chips.slopes[name] = self.machine.neuron.slope * (1 + draw(each.size, mismatch.slope))
+            chips.errors[name] = draw(each.size, float(lumped or mismatch.offset > 0))
+        slowness = corner.tau * jnp.exp(draw(1, corner.tau_spread))
+        for source, tau in self.filters:
+            factor = slowness * jnp.exp(draw(self.network[source].size, mismatch.tau))
+            span = (self.sample or 0) / (tau * factor)
+            chips.decays.append(jnp.exp(-span))
+            chips.shares.append(1 + jnp.expm1(-span) / span)
+        return chips
 
     def _round(self, gains: jax.Array) -> jax.Array:
         levels = np.unique(self.machine.synapse.gains.table).astype(np.float32)

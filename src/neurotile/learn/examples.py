@@ -1,31 +1,31 @@
-"""Training examples, and how a machine is asked for its answers to them."""
+"""Training examples, and batches of them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurotile._checks import choices, positive
+from neurotile._arrays import Array
+from neurotile._checks import positive, whole
+from neurotile._words import count
 from neurotile.errors import ParameterError
-from neurotile.host import Driver
-from neurotile.network import Network
-from neurotile.sim.stimulus import match_inputs
 
 Volts = NDArray[np.float32]
-
-_SETTLING = 10  # time constants for each stage that a signal may pass
 
 
 class Examples:
     """Input voltages, and what one population should make of them.
 
-    Each input is `(rows, size)`. With `step` it is `(rows, times, size)`: sequences from rest,
-    sampled every `step` seconds, of which `ends` may give each one's last sample.
+    Each of `inputs` is `(rows, size)`. With `sample` it is `(rows, times, size)`: sequences from
+    rest, with `sample` seconds between values, of which `ends` may give each one's last.
 
     `targets` are class numbers `(rows,)`, where the neuron of that number is to be the highest;
     or volts `(rows, size)`. Both apply at the end of a sequence. Volts `(rows, times, size)` apply
     to every sample after the first.
+
+    The four arguments are kept as attributes. `len` counts the rows, and indexing picks some.
     """
 
     def __init__(
@@ -33,151 +33,109 @@ class Examples:
         inputs: Mapping[str, ArrayLike],
         targets: ArrayLike,
         *,
-        step: float | None = None,
+        sample: float | None = None,
         ends: ArrayLike | None = None,
     ) -> None:
-        if not isinstance(inputs, Mapping) or not inputs:
-            raise ParameterError("inputs must map each input's name to its rows of voltages")
-        self.step = None if step is None else positive("step", step)
-        self.inputs: dict[str, Volts] = {
-            name: _numbers(f"input {name!r}", volts).astype(np.float32, copy=False)
-            for name, volts in inputs.items()
-        }
-        rank, axes = (2, "(rows, size)") if step is None else (3, "(rows, times, size)")
+        self.sample = None if sample is None else positive("sample", sample)
+        self.inputs = _inputs(inputs, sequences=sample is not None)
         lead = next(iter(self.inputs.values())).shape[:-1]
-        for name, volts in self.inputs.items():
-            if volts.ndim != rank or volts.shape[:-1] != lead or not volts.size:
-                raise ParameterError(
-                    f"input {name!r} has shape {volts.shape}; give {axes}, as many for each input"
-                    + (", or give step for sequences" if volts.ndim > rank else "")
-                )
-        self.times = 1 if step is None else lead[1]
-        given = _numbers("targets", targets)
-        self.labelled = given.ndim == 1
-        """Whether the targets are class numbers."""
-        if given.shape[: max(given.ndim - 1, 1)] not in (lead, lead[:1]) or (
-            self.labelled and (given != np.rint(given)).any()
-        ):
-            raise ParameterError(
-                f"targets of shape {given.shape} do not suit {lead[0]} rows; give a whole class "
-                "number for each, or a row of voltages"
-            )
-        self.targets: NDArray[Any] = given.astype(np.int32 if self.labelled else np.float32)
-        first = int(step is not None)
-        last = np.full(lead[0], self.times - 1) if ends is None else _numbers("ends", ends)
-        if last.shape != lead[:1] or not np.isin(last, np.arange(first, self.times)).all():
-            raise ParameterError(
-                f"ends must give each row a sample from {first} to {self.times - 1}; "
-                "a sequence needs at least two samples"
-            )
-        self.ends = last.astype(np.int32)
+        self.targets = _targets(targets, lead)
+        self.ends = _ends(ends, lead)
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def __getitem__(self, rows: Any) -> "Examples":
-        """Some of the rows, by a slice, a mask or a list."""
+        """Some of the rows, by a number, a slice, a mask or a list."""
+        rows = [rows] if isinstance(rows, Integral) else rows
         inputs = {name: volts[rows] for name, volts in self.inputs.items()}
-        return Examples(inputs, self.targets[rows], step=self.step, ends=self.ends[rows])
+        return Examples(inputs, self.targets[rows], sample=self.sample, ends=self.ends[rows])
+
+    def __repr__(self) -> str:
+        targets = "classes" if self.targets.ndim == 1 else f"volts {self.targets.shape}"
+        return f"<Examples: inputs {_shapes(self)}, targets are {targets}>"
 
 
 Augment = Callable[[Examples, np.random.Generator], Examples]
 """Makes a varied copy of a batch, of the same shape."""
 
 
-class Training(NamedTuple):
-    """The outcome of training."""
-
-    network: Network
-    """With weights as learnt, before rounding, so that training can go on from it."""
-    losses: NDArray[np.float64]
-    """The loss on the batch of each update."""
-
-
-def check_task(network: Network, examples: Examples, output: str | None) -> str:
-    """The population that answers: by default the last. Refuse examples that do not fit."""
-    if not isinstance(network, Network) or not network.populations:
-        raise ParameterError(f"expected a Network with neurons, not {network!r}")
-    if not isinstance(examples, Examples):
-        raise ParameterError(f"expected Examples(inputs, targets), not a {type(examples).__name__}")
-    name = list(network.populations)[-1] if output is None else output
-    if name not in network.populations:
-        raise ParameterError(
-            f"no population is named {name!r}; {choices(name, network.populations)}"
-        )
-    sizes = {key: each.size for key, each in network.inputs.items()}
-    for key in match_inputs(sizes, examples.inputs):
-        if (width := examples.inputs[key].shape[-1]) != sizes[key]:
-            raise ParameterError(f"input {key!r} has {sizes[key]} channels, not {width}")
-    size, targets = network[name].size, examples.targets
-    if examples.labelled and len(bad := targets[(targets < 0) | (targets >= size)]):
-        raise ParameterError(f"{name!r} can name the classes 0 to {size - 1}, not {bad[0]}")
-    if not examples.labelled and targets.shape[-1] != size:
-        raise ParameterError(f"{name!r} needs {size} target voltages, not {targets.shape[-1]}")
-    return name
-
-
-def require_driver(value: object) -> Driver:
-    """Return `value`, or refuse what is not a driver."""
-    if not isinstance(value, Driver):
-        raise ParameterError(
-            f"expected a Driver, not a {type(value).__name__}; "
-            "get one from neurotile.host.connect(learn.compile_trainable(network), device=...)"
-        )
-    return value
-
-
 def batches(
     examples: Examples, size: int, augment: Augment | None, rng: np.random.Generator
 ) -> Iterator[Examples]:
     """Batches of equal size without end, shuffled anew on each pass."""
-    size = min(size, len(examples))
+    size = min(whole("batch", size, 1), len(examples))
+    if not (augment is None or callable(augment)):
+        raise ParameterError(f"augment must be a function of (batch, rng), not {augment!r:.60}")
     while True:
         order = rng.permutation(len(examples))
         for first in range(0, len(order) - size + 1, size):
             batch = examples[order[first : first + size]]
-            yield augment(batch, rng) if augment else batch
+            varied = augment(batch, rng) if augment else batch
+            if not _same_form(varied, batch):
+                raise ParameterError(
+                    f"augment must return Examples with the shapes and the sample of {batch!r}, "
+                    f"not {varied!r:.100}"
+                )
+            yield varied
 
 
-def loss(xp: Any, volts: Any, targets: Any, ends: Any, sharpness: float) -> Any:
-    """Cross-entropy or mean square error of `volts[row, time, neuron]`, in NumPy or JAX (`xp`)."""
-    rows = xp.arange(len(volts))
-    if targets.ndim == 3:
-        samples = xp.arange(volts.shape[1])
-        counted = (samples > 0) & (samples <= ends[:, None])  # at first all is at rest
-        return (xp.square(volts - targets).mean(axis=2) * counted).sum() / counted.sum()
-    final = volts[rows, ends]
-    if targets.ndim == 2:
-        return xp.square(final - targets).mean()
-    scores = sharpness * (final - final.max(axis=1, keepdims=True))
-    return (xp.log(xp.exp(scores).sum(axis=1)) - scores[rows, targets]).mean()
+def _shapes(examples: Examples) -> dict[str, tuple[int, ...]]:
+    return {name: volts.shape for name, volts in examples.inputs.items()}
 
 
-def settling_time(driver: Driver, network: Network, wait: float | None) -> float:
-    """`wait`, or else long enough for a signal to pass every population and filter."""
-    if wait is not None:
-        return positive("wait", wait)
-    filters = {each.target.name: 0.0 for each in network.connections}
-    for each in network.connections:
-        filters[each.target.name] = max(filters[each.target.name], each.tau or 0)
-    stages = len(network.populations) * driver.machine.neuron.tau + sum(filters.values())
-    return max(_SETTLING * stages, 1 / driver.backend.rate)
+def _same_form(one: object, other: Examples) -> bool:
+    return (
+        isinstance(one, Examples)
+        and _shapes(one) == _shapes(other)
+        and (one.targets.shape, one.sample) == (other.targets.shape, other.sample)
+    )
 
 
-def measure(driver: Driver, examples: Examples, names: list[str], wait: float) -> dict[str, Volts]:
-    """ADC readings `[row, time, neuron]` of the named populations."""
-    if examples.step is None:
-        readings = driver.measure(examples.inputs, wait, record=names)
-        return {name: readings[name][:, None].astype(np.float32) for name in names}
-    times, traces = np.arange(examples.times) * examples.step, []
-    for row in range(len(examples)):
-        driver.discharge()
-        driver.stimulate({name: (times, volts[row]) for name, volts in examples.inputs.items()})
-        traces.append(driver.record(times[-1], examples.step, record=names))
-    return {name: np.array([trace[name] for trace in traces], np.float32) for name in names}
+def _inputs(inputs: object, *, sequences: bool) -> dict[str, Volts]:
+    if not isinstance(inputs, Mapping) or not inputs:
+        raise ParameterError("inputs must map each input's name to its rows of voltages")
+    arrays = {
+        name: _numbers(f"input {name!r}", volts).astype(np.float32, copy=False)
+        for name, volts in inputs.items()
+    }
+    rank, axes = (3, "(rows, times, size)") if sequences else (2, "(rows, size)")
+    lead = next(iter(arrays.values())).shape[:-1]
+    for name, volts in arrays.items():
+        if volts.ndim != rank or volts.shape[:-1] != lead or not volts.size:
+            raise ParameterError(
+                f"input {name!r} has shape {volts.shape}; give {axes}, as many for each input"
+                + (", or give sample for sequences" if volts.ndim == 3 > rank else "")
+            )
+    return arrays
 
 
-def _numbers(what: str, values: ArrayLike) -> NDArray[Any]:
+def _targets(targets: ArrayLike, lead: tuple[int, ...]) -> Array:
+    """Classes or volts, for inputs whose shapes start with `lead`."""
+    given = _numbers("targets", targets)
+    if given.shape == lead[:1] and (given == np.rint(given)).all():
+        return given.astype(np.int64)
+    if given.shape[:-1] in (lead, lead[:1]):
+        return given.astype(np.float32)
+    raise ParameterError(
+        f"targets of shape {given.shape} do not suit {count(lead[0], 'row')}; give a whole class "
+        "number for each, or a row of voltages"
+    )
+
+
+def _ends(ends: ArrayLike | None, lead: tuple[int, ...]) -> NDArray[np.int32]:
+    """The sample at which each row is judged. Constant inputs have only one."""
+    first, last = (1, lead[1] - 1) if lead[1:] else (0, 0)
+    if first > last:
+        raise ParameterError("a sequence needs at least two samples, since the first is at rest")
+    given = np.full(lead[0], last) if ends is None else _numbers("ends", ends)
+    if given.shape != lead[:1] or not np.isin(given, np.arange(first, last + 1)).all():
+        remedy = f"give each row a sample from {first} to {last}" if first else "come with sample"
+        raise ParameterError(f"ends must {remedy}")
+    return given.astype(np.int32)
+
+
+def _numbers(what: str, values: ArrayLike) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:

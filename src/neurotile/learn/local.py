@@ -8,24 +8,23 @@ host sees only ADC readings, keeps the weights as floats, and programs the neare
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, finite, whole
 from neurotile._progress import Progress, reporting
 from neurotile.errors import ParameterError
 from neurotile.host import Driver
-from neurotile.machine.netlist import trace_nets
+from neurotile.learn.checks import require_driver
+from neurotile.machine import Settings, Symbols
+from neurotile.machine.netlist import Netlist, trace_nets
 from neurotile.sim.stimulus import as_vector
-
-__all__ = ["MemoryTuner"]
-
-Array = NDArray[np.float64]
 
 _FINE = 1 / 32  # the gain of the relays that feed the trims
 _MARGIN = 0.12  # s between a burst and learning (published)
 _WINDOW = 0.2  # s
-_BURSTS = 0.2, 0.05  # s: one to move a cell, and one to correct for its drift meanwhile
-_PULL = 5.0  # V/s that a volt of burst moves a 100 ms cell
+_BURSTS = 2.0, 0.5  # time constants: one to move a cell, and one to correct for its drift meanwhile
+_PULL = 0.5  # volts that a volt of burst moves a cell in a time constant
 _READINGS = 8  # in a window, after the one at its start
 _LEVELS = 0.5, 3.5  # V: where a cell is linear, with room to drift
 
@@ -37,20 +36,11 @@ class MemoryTuner:
     Other inputs are held at 0 V. `rate` is the learning rate, per square volt.
     """
 
-    def __init__(self, driver: Driver, part: str = "", *, rate: float = 0.05) -> None:
-        self._driver, self.rate = driver, finite("rate", rate, 0, 1)
+    def __init__(self, driver: Driver, *, part: str = "", rate: float = 0.05) -> None:
+        self._driver, self._rate = require_driver(driver), finite("rate", rate, 0, 1)
         config, self._prefix = driver.configuration, f"{part}." if part else ""
         symbols = config.symbols
-        for names, known in (
-            (("y", "echo", "tonic"), symbols.populations),
-            (("up", "down"), symbols.inputs),
-        ):
-            for name in (self._prefix + each for each in names):
-                if name not in known:
-                    raise ParameterError(
-                        f"the configuration has no {name!r}, so `part` names no analog_memory "
-                        f"with free inputs; {choices(name, known)}"
-                    )
+        _check_names(symbols, self._prefix)
         self._cells, self._settings = self._prefix + "y", config.settings()
         self._code, self._size = config.machine.synapse.gains, len(symbols.populations[self._cells])
         netlist = trace_nets(self._settings, symbols)
@@ -64,7 +54,8 @@ class MemoryTuner:
                 "fewer other inputs to its cells"
             )
         gains = self._code.decode(self._settings.weights[tile, :, neuron])
-        self._trims: Array = (gains * lines).sum(axis=(1, 3)) * _FINE
+        self._trims: Floats = (gains * lines).sum(axis=(1, 3)) * _FINE
+        self._tau = _time_constant(netlist, self._settings, symbols.populations[self._cells][0])
         self._synapses = tile, lines.argmax(axis=3), neuron
         # With `combine`, a relay may reach a cell on several lines. Only the first is kept.
         *_, cell, line = np.nonzero(lines)
@@ -74,12 +65,12 @@ class MemoryTuner:
         self._burst(np.zeros(self._size), 0)
 
     @property
-    def weight(self) -> Array:
+    def weight(self) -> Floats:
         """The feedback gain that each cell is programmed with. On a flawed chip it ends off 1."""
         return np.asarray(1 + self._programmed()[0])
 
     @property
-    def bias(self) -> Array:
+    def bias(self) -> Floats:
         """The volts of bias that each cell is programmed with."""
         return np.asarray(self._programmed()[1])
 
@@ -87,23 +78,24 @@ class MemoryTuner:
         """Move the cells to about `volts` with two bursts, and let them rest."""
         wanted = as_vector("the voltage to store", volts, self._size)
         for length in _BURSTS:
-            self._burst(np.clip((wanted - self._read(0)[0]) / (_PULL * length), -4, 4), length)
-            self._driver.wait(length + 1e-3)  # until the burst has left the outputs
+            heights = (wanted - self._read(0)[0]) / (_PULL * length)
+            self._burst(np.clip(heights, -4, 4), length * self._tau)
+            self._driver.wait(length * self._tau + 1e-3)  # until the burst has left the outputs
         self._driver.wait(_MARGIN)
 
-    def watch(self, *, learn: bool = True) -> Array:
+    def watch(self, *, learn: bool = True) -> Floats:
         """Run for a quiet window, apply the rule, and return each cell's drift in V/s."""
         volts = self._read(_WINDOW)
         change, mean = volts[-1] - volts[0], np.trapezoid(volts, axis=0) / _READINGS
         if learn:
             limit = self._code.largest * _FINE
-            self._trims -= self.rate * change * np.array([mean, np.ones_like(mean)])
+            self._trims -= self._rate * change * np.array([mean, np.ones_like(mean)])
             self._trims = np.clip(self._trims, -limit, limit)
             if self._set_words():
                 self._driver.update(self._settings)
         return np.asarray(change / _WINDOW)
 
-    def tune(self, windows: int = 300, *, seed: int = 0, progress: Progress = None) -> Array:
+    def tune(self, windows: int = 300, *, seed: int = 0, progress: Progress = None) -> Floats:
         """Store random levels and learn from each. Return the drifts `[window, cell]` in V/s."""
         rng = np.random.default_rng(whole("seed", seed))
         drifts = np.empty((whole("windows", windows, 1), self._size))
@@ -114,7 +106,7 @@ class MemoryTuner:
                 report((k + 1) / windows)
         return drifts
 
-    def _programmed(self) -> Array:
+    def _programmed(self) -> Floats:
         gains = self._code.decode(self._settings.weights[self._synapses])
         return np.asarray(gains.sum(axis=1) * _FINE)
 
@@ -127,12 +119,37 @@ class MemoryTuner:
         self._settings.weights[self._synapses] = words
         return changed
 
-    def _read(self, duration: float) -> Array:
+    def _read(self, duration: float) -> Floats:
         return self._driver.record(duration, _WINDOW / _READINGS, record=self._cells)[self._cells]
 
-    def _burst(self, volts: Array, length: float) -> None:
+    def _burst(self, volts: Floats, length: float) -> None:
         inputs: dict[str, Any] = dict.fromkeys(self._driver.configuration.symbols.inputs, 0.0)
         end = self._driver.time + length
         for name, sign in (("up", 1), ("down", -1)):
             inputs[self._prefix + name] = [end, end], [np.maximum(sign * volts, 0), 0 * volts]
         self._driver.stimulate(inputs)
+
+
+def _time_constant(netlist: Netlist, settings: Settings, cell: int) -> float:
+    """That of the filter through which a cell hears itself."""
+    tile, neuron = divmod(cell, settings.machine.neuron.neurons)
+    heard = netlist.lines[tile, settings.weights[tile, :, neuron] > 0] - netlist.first_filter
+    fed = np.flatnonzero(netlist.filter_sources == netlist.first_neuron + cell)
+    if not len(own := np.intersect1d(heard, fed)):
+        raise ParameterError("the memory's cells do not hear themselves; compile it again")
+    code = settings.filter_tau.flat[netlist.filter_sites[own[0]]]
+    return float(settings.machine.switch.taus[code])
+
+
+def _check_names(symbols: Symbols, prefix: str) -> None:
+    """Refuse a configuration that lacks a part of the memory."""
+    for names, known in (
+        (("y", "echo", "tonic"), symbols.populations),
+        (("up", "down"), symbols.inputs),
+    ):
+        for name in (prefix + each for each in names):
+            if name not in known:
+                raise ParameterError(
+                    f"the configuration has no {name!r}, so `part` names no analog_memory "
+                    f"with free inputs; {choices(name, known)}"
+                )

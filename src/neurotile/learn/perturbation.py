@@ -4,21 +4,14 @@ from itertools import islice
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._checks import positive, whole
 from neurotile._progress import Progress, reporting
 from neurotile.host import Driver
-from neurotile.learn.examples import (
-    Examples,
-    Training,
-    batches,
-    check_task,
-    loss,
-    measure,
-    require_driver,
-    settling_time,
-)
-from neurotile.learn.synapses import Array, Synapses, gains_of, with_gains
-from neurotile.learn.training import SHARPNESS
+from neurotile.learn.examples import Examples, batches
+from neurotile.learn.loop import Loop
+from neurotile.learn.synapses import gains_of, with_gains
+from neurotile.learn.task import SHARPNESS, Task, Training
 from neurotile.network import Network
 
 _MEMORY = 0.9  # of the running mean square of the loss's response
@@ -44,14 +37,9 @@ def perturb(
     the opposite and measures again. All weights then move towards the better side, by about
     `rate` codes at first. Any network will do, but the updates needed grow with its weights.
     """
-    name, machine = check_task(network, examples, output), require_driver(driver).machine
-    synapses, seconds = (
-        Synapses(driver.configuration, network),
-        settling_time(driver, network, wait),
-    )
-    rate, sharpness = positive("rate", rate), positive("sharpness", sharpness)
-    rng = np.random.default_rng(whole("seed", seed))
-    stream = batches(examples, whole("batch", batch, 1), None, rng)
+    task, rate = Task(network, examples, output, sharpness), positive("rate", rate)
+    loop, rng = Loop(driver, network, wait), np.random.default_rng(whole("seed", seed))
+    machine, stream = loop.machine, batches(examples, batch, None, rng)
 
     # Weights are learnt as fractional positions in the ordered list of gains.
     levels = np.unique(machine.synapse.gains.table)
@@ -59,10 +47,10 @@ def perturb(
     ranks = np.arange(len(levels))
     position = np.interp(gains_of(network, machine), levels, ranks)
 
-    def cost(trial: Array, some: Examples) -> float:
-        driver.update(synapses.write(np.interp(trial, ranks, levels)))
-        volts = measure(driver, some, [name], seconds)[name]
-        return float(loss(np, volts, some.targets, some.ends, sharpness))
+    def cost(trial: Floats, some: Examples) -> float:
+        loop.write(np.interp(trial, ranks, levels))
+        volts = loop.measure(some, [task.output])[task.output]
+        return float(task.loss(np, volts, some.targets, some.ends))
 
     losses, power = np.empty(whole("updates", updates, 1)), 0.0
     with reporting("perturbing", progress) as report:
@@ -77,5 +65,5 @@ def perturb(
                 position = np.clip(position - step * signs, 0, ranks[-1])
             report((k + 1) / updates)
     gains = np.interp(position, ranks, levels)
-    driver.update(synapses.write(gains))
-    return Training(with_gains(network, machine, gains), losses)
+    loop.write(gains)
+    return Training(network=with_gains(network, machine, gains), losses=losses)

@@ -4,29 +4,39 @@ Every weight that is not zero is trainable, and so is every threshold. Their syn
 from a configuration's own bits, so new codes can be written without routing again.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from neurotile._arrays import Floats, Ints
 from neurotile.compiler import compile
 from neurotile.errors import CompileError, ParameterError
+from neurotile.learn.checks import chips_of, require_network
 from neurotile.machine import Configuration, Machine
 from neurotile.machine.configuration import require_configuration
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
 from neurotile.network import Network
 
-Array = NDArray[np.float64]
-
 _REMEDY = "get the configuration from learn.compile_trainable(network)"
 
 
-def gains_of(network: Network, machine: Machine) -> Array:
+def gains_of(network: Network, machine: Machine) -> Floats:
     """The weights of each connection in turn, then every neuron's gain on the reference line."""
-    biases = (-each.threshold / machine.reference for each in network.populations.values())
-    return np.concatenate([*(each.weights.data for each in network.connections), *biases])
+    parts = [each.weights.data for each in network.connections]
+    parts += [-each.threshold / machine.reference for each in network.populations.values()]
+    largest = machine.synapse.gains.largest
+    for label, part in zip(_labels(network), parts, strict=True):
+        if (most := np.abs(part).max(initial=0)) > largest * (1 + 1e-6):
+            raise ParameterError(
+                f"{label} needs a gain of {most:g}, but a trainable value is one synapse, which "
+                f"reaches {largest:g}; scale it down"
+            )
+    return np.concatenate(parts)
 
 
-def with_gains(network: Network, machine: Machine, gains: Array, zero: float = 1e-30) -> Network:
+def with_gains(network: Network, machine: Machine, gains: Floats, zero: float = 1e-30) -> Network:
     """The inverse of `gains_of`. A weight of 0 would leave the structure, so it becomes `zero`."""
     sizes = [each.weights.nnz for each in network.connections]
     sizes += [each.size for each in network.populations.values()]
@@ -48,7 +58,7 @@ def with_gains(network: Network, machine: Machine, gains: Array, zero: float = 1
 
 def rounded(network: Network, machine: Machine | None = None) -> Network:
     """The network that the chips will hold: each weight and threshold at its nearest code."""
-    chips = machine or Machine(1, 1)
+    network, chips = require_network(network), chips_of(machine)
     code = chips.synapse.gains
     return with_gains(network, chips, code.decode(code.encode(gains_of(network, chips))), 0)
 
@@ -57,10 +67,8 @@ def compile_trainable(
     network: Network, machine: Machine | None = None, *, seed: int = 0
 ) -> Configuration:
     """As `compile`, but give every weight and threshold a synapse, even if it rounds to zero."""
-    if not isinstance(network, Network) or not network.populations:
-        raise ParameterError(f"expected a Network with neurons, not {network!r}")
-    chips = machine or Machine(1, 1)
-    for name in network.populations:
+    chips = chips_of(machine)
+    for name in require_network(network).populations:
         heard = [np.diff(c.weights.indptr) for c in network.connections if c.target.name == name]
         if (widest := np.max(sum(heard))) >= chips.lines:
             raise CompileError(
@@ -76,7 +84,7 @@ def compile_trainable(
 
 def rewrite(config: Configuration, network: Network) -> Configuration:
     """`config` with its routes as they are, and the weights and thresholds of `network`."""
-    return Synapses(config, network).write(gains_of(network, config.machine))
+    return Synapses(config, require_network(network)).write(gains_of(network, config.machine))
 
 
 class Synapses:
@@ -90,44 +98,57 @@ class Synapses:
         self._config, self._settings = config, config.settings()
         netlist = trace_nets(self._settings, symbols)
 
-        # A line is known by its signal before any filter, and by the filter's code.
         origin = np.r_[np.arange(netlist.first_filter), netlist.filter_sources]
         codes = self._settings.filter_tau.ravel()[netlist.filter_sites].astype(np.int64)
         delay = np.r_[np.zeros(netlist.first_filter, np.int64), 1 + codes]
         tiles = np.arange(machine.tiles)[:, None]
-        keys = (delay[netlist.lines] << 48 | tiles << 24 | origin[netlist.lines]).ravel()
-
-        neurons = {name: np.array(each) for name, each in symbols.populations.items()}
-        signals = {name: netlist.first_neuron + each for name, each in neurons.items()}
-        first = FIRST_CHANNEL
-        for name, size in symbols.inputs.items():
-            signals[name], first = first + np.arange(size), first + size
-        listeners, wanted, labels = [], [], []
-        for link in network.connections:
-            entries = link.weights.tocoo()
-            code = 1 + int(np.abs(machine.switch.taus - link.tau).argmin()) if link.tau else 0
-            listeners.append(neurons[link.target.name][entries.row])
-            wanted.append(code << 48 | signals[link.source.name][entries.col])
-            labels.append(f"a weight from {link.source.name!r} to {link.target.name!r}")
-        for name in network.populations:
-            listeners.append(neurons[name])
-            wanted.append(np.full(len(neurons[name]), VREF))
-            labels.append(f"a threshold of {name!r}")
-
+        keys = _key(delay[netlist.lines], tiles, origin[netlist.lines]).ravel()
         # A signal may also pass through a tile on a second line: prefer the one in use.
         order = np.lexsort((~self._settings.weights.any(axis=2).ravel(), keys))
+
         places, width = [], machine.neuron.neurons
-        for listener, key, label in zip(listeners, wanted, labels, strict=True):
-            key = key | listener // width << 24
+        wanted = _wanted(config, network, netlist.first_neuron)
+        for label, (listeners, code, signals) in zip(_labels(network), wanted, strict=True):
+            key = _key(code, listeners // width, signals)
             line = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
             if (keys[line] != key).any():
                 raise ParameterError(f"the configuration has no line for {label}; {_REMEDY}")
-            places.append(line * width + listener % width)
+            places.append(line * width + listeners % width)
         self._places, self._shared = np.unique(np.concatenate(places), return_inverse=True)
         self._settings.weights[...] = 0
 
-    def write(self, gains: Array) -> Configuration:
+    def write(self, gains: Floats) -> Configuration:
         """The configuration that holds the codes nearest to `gains`."""
         code = self._config.machine.synapse.gains
         self._settings.weights.flat[self._places] = code.encode(np.bincount(self._shared, gains))
         return self._config.with_settings(self._settings)
+
+
+def _wanted(
+    config: Configuration, network: Network, first_neuron: int
+) -> Iterator[tuple[Ints, int, ArrayLike]]:
+    """For each stretch of `gains_of`: who listens, through what delay, and to which signals."""
+    neurons = {name: np.array(each) for name, each in config.symbols.populations.items()}
+    signals = {name: first_neuron + each for name, each in neurons.items()}
+    first, taus = FIRST_CHANNEL, config.machine.switch.taus
+    for name, size in config.symbols.inputs.items():
+        signals[name], first = first + np.arange(size), first + size
+    for link in network.connections:
+        entries = link.weights.tocoo()
+        delay = 1 + int(np.abs(taus - link.tau).argmin()) if link.tau else 0
+        yield neurons[link.target.name][entries.row], delay, signals[link.source.name][entries.col]
+    for name in network.populations:
+        yield neurons[name], 0, VREF
+
+
+def _labels(network: Network) -> list[str]:
+    """What each stretch of `gains_of` holds, for messages."""
+    links = ((each.source.name, each.target.name) for each in network.connections)
+    weights = [f"a weight from {source!r} to {target!r}" for source, target in links]
+    return weights + [f"a threshold of {name!r}" for name in network.populations]
+
+
+def _key(delay: ArrayLike, tile: ArrayLike, signal: ArrayLike) -> Ints:
+    """One number for a line: 0 or 1 + its filter's code, its tile, and its unfiltered signal."""
+    delay, tile, signal = (np.asarray(each, np.int64) for each in (delay, tile, signal))
+    return np.asarray(delay << 48 | tile << 24 | signal)

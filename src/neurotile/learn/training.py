@@ -1,34 +1,28 @@
 """Gradient descent with Adam: on simulated mismatch, or with one machine in the loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurotile._checks import positive, whole
+from neurotile._arrays import Floats
+from neurotile._checks import instance, positive, whole
 from neurotile._lazy import optional
 from neurotile._progress import Progress, reporting
-from neurotile.errors import ParameterError
 from neurotile.host import Driver
-from neurotile.learn.examples import (
-    Augment,
-    Examples,
-    Training,
-    Volts,
-    batches,
-    check_task,
-    loss,
-    measure,
-    require_driver,
-    settling_time,
-)
-from neurotile.learn.synapses import Array, Synapses, gains_of, with_gains
+from neurotile.learn.checks import chips_of
+from neurotile.learn.examples import Augment, Examples, batches
+from neurotile.learn.loop import Loop
+from neurotile.learn.synapses import gains_of, with_gains
+from neurotile.learn.task import SHARPNESS, Task, Training
 from neurotile.machine import Machine
 from neurotile.network import Network
 from neurotile.sim import Device
 
-SHARPNESS = 4.0
+if TYPE_CHECKING:
+    from neurotile.learn.differentiable import Differentiable
+
 _CHIPS = 1 << 16  # different sets of flaws, as overlapping stretches of one random vector
 _WARM_UP = 0.05  # of the updates
 
@@ -51,15 +45,17 @@ def train(
     """Learn every non-zero weight and every threshold, for the gain codes of `machine`.
 
     Each example meets other chips, drawn from the mismatch and the corner of `device`. Sequences
-    are followed through time. `rate` is the peak step in units of gain, and `sharpness` turns the
-    volts of `output` into the logits of classes.
+    are followed through time. The population `output` answers: by default the last.
+
+    Each of the `updates` takes `batch` rows, varied by `augment(batch, rng)` if that is given.
+    `rate` is the peak step in units of gain, and `sharpness` turns volts into logits of classes.
     """
-    if not (isinstance(device, Device | None) and isinstance(machine, Machine | None)):
-        raise ParameterError(f"expected a Device and a Machine, not {device!r} and {machine!r}")
-    descent = _Descent(network, examples, output, machine or Machine(1, 1), device, sharpness)
+    device = Device() if device is None else instance("device", device, Device)
+    task = Task(network, examples, output, sharpness)
     rng = np.random.default_rng(whole("seed", seed))
-    stream = batches(examples, whole("batch", batch, 1), augment, rng)
-    return descent.run(stream, updates, rate, rng, None, progress)
+    model = _model(network, chips_of(machine), device, examples.sample)
+    stream = batches(examples, batch, augment, rng)
+    return _descend(task, model, stream, _schedule(updates, rate), rng, None, progress)
 
 
 def train_in_loop(
@@ -83,77 +79,70 @@ def train_in_loop(
     seconds after each input, propagates the error back through the nominal weights, and writes
     the nearest codes. The machine is left holding the result.
     """
-    machine = require_driver(driver).machine
-    descent = _Descent(network, examples, output, machine, None, sharpness)
-    synapses = Synapses(driver.configuration, network)
-    seconds, names = settling_time(driver, network, wait), list(network.populations)
-
-    def forward(gains: Array, some: Examples) -> dict[str, Volts]:
-        driver.update(synapses.write(gains))
-        return measure(driver, some, names, seconds)
-
+    task = Task(network, examples, output, sharpness)
     rng = np.random.default_rng(whole("seed", seed))
-    stream = batches(examples, whole("batch", batch, 1), augment, rng)
-    result = descent.run(stream, updates, rate, rng, forward, progress)
-    driver.update(synapses.write(gains_of(result.network, machine)))
-    return result
+    loop = Loop(driver, network, wait)
+    model = _model(network, loop.machine, None, examples.sample)
+    stream = batches(examples, batch, augment, rng)
+    return _descend(task, model, stream, _schedule(updates, rate), rng, loop, progress)
 
 
-class _Descent:
-    def __init__(
-        self,
-        network: Network,
-        examples: Examples,
-        output: str | None,
-        machine: Machine,
-        device: Device | None,
-        sharpness: float,
-    ) -> None:
-        self.output = check_task(network, examples, output)
-        self.sharpness = positive("sharpness", sharpness)
-        self.jax, self.optax = optional("jax", "learn"), optional("optax", "learn")
-        from neurotile.learn.differentiable import Differentiable
+def _model(
+    network: Network, machine: Machine, device: Device | None, sample: float | None
+) -> "Differentiable":
+    optional("jax", "learn")
+    from neurotile.learn.differentiable import Differentiable
 
-        self.model = Differentiable(network, machine, device, examples.step)
+    return Differentiable(network, machine, device, sample)
 
-    def run(
-        self,
-        stream: Iterator[Examples],
-        updates: int,
-        rate: float,
-        rng: np.random.Generator,
-        forward: Callable[[Array, Examples], dict[str, Volts]] | None,
-        progress: Progress,
-    ) -> Training:
-        model, jax, adam = self.model, self.jax, self.optax.scale_by_adam()
-        trainable, largest = model.pad(np.ones(1)), model.machine.synapse.gains.largest
 
-        def cost(gains: Any, inputs: Any, targets: Any, ends: Any, flaws: Any, read: Any) -> Any:
-            volts = model.run(gains, inputs, self.output, flaws, read)
-            return loss(jax.numpy, volts, targets, ends, self.sharpness)
+def _schedule(updates: int, rate: float) -> Floats:
+    """The size of each step: it warms up to about `rate`, then falls as a cosine."""
+    done = (np.arange(whole("updates", updates, 1)) + 0.5) / updates
+    shape = np.minimum(done / _WARM_UP, np.cos(np.pi / 2 * done) ** 2)
+    return np.asarray(positive("rate", rate) * shape)
 
-        def update(gains: Any, state: Any, size: Any, *data: Any) -> Any:
-            value, gradient = jax.value_and_grad(cost)(gains, *data)
-            direction, state = adam.update(gradient * trainable, state)
-            return jax.numpy.clip(gains - size * direction, -largest, largest), state, value
 
-        done = (np.arange(whole("updates", updates, 1)) + 0.5) / updates
-        sizes = positive("rate", rate) * np.minimum(done / _WARM_UP, np.cos(np.pi / 2 * done) ** 2)
-        noise = np.empty(0, np.float32)
-        gains = model.pad(gains_of(model.network, model.machine))
-        state, compiled, losses = adam.init(gains), jax.jit(update), np.empty(updates)
-        with reporting("training", progress) as report:
-            for k, some in enumerate(islice(stream, updates)):
-                read = forward(np.asarray(gains, float)[model.places], some) if forward else {}
-                inputs = {
-                    name: volts.reshape(len(some), some.times, -1)
-                    for name, volts in some.inputs.items()
-                }
-                if len(noise) < (count := model.flaws(len(some))) + _CHIPS:
-                    noise = rng.standard_normal(count + _CHIPS, np.float32)
-                flaws = noise[rng.integers(_CHIPS) :][:count]
-                data = inputs, some.targets, some.ends, flaws, read
-                gains, state, losses[k] = compiled(gains, state, sizes[k], *data)
-                report((k + 1) / updates)
-        learnt = np.asarray(gains, float)[model.places]
-        return Training(with_gains(model.network, model.machine, learnt), losses)
+def _descend(
+    task: Task,
+    model: "Differentiable",
+    stream: Iterator[Examples],
+    sizes: Floats,
+    rng: np.random.Generator,
+    loop: Loop | None,
+    progress: Progress,
+) -> Training:
+    """Take a step of each size. With `loop`, its readings replace the model's voltages."""
+    jax, adam = optional("jax", "learn"), optional("optax", "learn").scale_by_adam()
+    network, machine = model.network, model.machine
+    trainable, largest = model.pad(np.ones(1)), machine.synapse.gains.largest
+
+    def cost(gains: Any, inputs: Any, targets: Any, ends: Any, flaws: Any, read: Any) -> Any:
+        volts = model.run(gains, inputs, task.output, flaws, read)
+        return task.loss(jax.numpy, volts, targets, ends)
+
+    def update(gains: Any, state: Any, size: Any, *data: Any) -> Any:
+        value, gradient = jax.value_and_grad(cost)(gains, *data)
+        direction, state = adam.update(gradient * trainable, state)
+        return jax.numpy.clip(gains - size * direction, -largest, largest), state, value
+
+    gains, noise, read = model.pad(gains_of(network, machine)), np.empty(0, np.float32), {}
+    state, compiled, losses = adam.init(gains), jax.jit(update), np.empty(len(sizes))
+    with reporting("training", progress) as report:
+        for k, some in enumerate(islice(stream, len(sizes))):
+            if loop:
+                loop.write(model.unpad(gains))
+                read = loop.measure(some, list(network.populations))
+            inputs = {
+                name: volts.reshape(len(some), -1, volts.shape[-1])
+                for name, volts in some.inputs.items()
+            }
+            if len(noise) < (count := model.draws(len(some))) + _CHIPS:
+                noise = rng.standard_normal(count + _CHIPS, np.float32)
+            flaws = noise[rng.integers(_CHIPS) :][:count]
+            data = inputs, some.targets, some.ends, flaws, read
+            gains, state, losses[k] = compiled(gains, state, sizes[k], *data)
+            report((k + 1) / len(sizes))
+    if loop:
+        loop.write(model.unpad(gains))
+    return Training(network=with_gains(network, machine, model.unpad(gains)), losses=losses)

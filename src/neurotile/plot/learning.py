@@ -1,19 +1,17 @@
 """Pictures of the two applications: how training went, and what the machine then answered."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
-from numpy.typing import NDArray
 
+from neurotile._arrays import Array
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, legend, new_figure
 
 if TYPE_CHECKING:
     from neurotile.sim import Trace
-
-Array = NDArray[Any]
 
 _MISTAKES = (2, 12)  # rows and columns of images
 

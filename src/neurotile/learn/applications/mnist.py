@@ -9,25 +9,24 @@ import io
 import math
 import struct
 import zipfile
-import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from neurotile._archive import DAMAGE, read_arrays
+from neurotile._arrays import Array
 from neurotile._files import StrPath, read_bytes
-from neurotile._progress import Progress, reporting
+from neurotile._progress import reporting
 from neurotile.errors import FileError
 from neurotile.host import Driver
 from neurotile.learn.applications.layers import add_layer
-from neurotile.learn.examples import Examples, Training
+from neurotile.learn.examples import Examples
+from neurotile.learn.task import Training
 from neurotile.learn.training import train, train_in_loop
 from neurotile.network import Network
 from neurotile.sim import Device
-
-__all__ = ["classify", "fit", "fit_in_loop", "network", "read"]
 
 SIDE = 28
 UPDATES, LOOP_UPDATES = 4000, 40
@@ -36,7 +35,7 @@ _INK = 2.0  # volts
 _WAIT = 200e-6  # seconds: 20 time constants, in which four layers settle to within a millivolt
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 _IDX_NAMES = ("train-images", "train-labels", "t10k-images", "t10k-labels")
-_DAMAGED = (ValueError, OSError, EOFError, struct.error, zipfile.BadZipFile, zlib.error)
+_MOST_BYTES = 1 << 31  # ample for MNIST, even as doubles
 
 
 def read(path: StrPath) -> tuple[Examples, Examples]:
@@ -47,7 +46,7 @@ def read(path: StrPath) -> tuple[Examples, Examples]:
     return _examples(path, *arrays[:2]), _examples(path, *arrays[2:])
 
 
-def network(seed: int = 0) -> Network:
+def _untrained(seed: int) -> Network:
     """The untrained network, from `pixels` to `digit`."""
     net, rng = Network(), np.random.default_rng(seed)
     net.input("pixels", SIDE * SIDE)
@@ -64,16 +63,12 @@ def network(seed: int = 0) -> Network:
 
 
 def fit(
-    examples: Examples,
-    *,
-    device: Device | None = None,
-    updates: int = UPDATES,
-    seed: int = 0,
-    progress: Progress = None,
+    examples: Examples, *, device: Device | None = None, updates: int = UPDATES, seed: int = 0
 ) -> Training:
     """Train in software, for chips with the statistics of `device`."""
-    options: dict[str, Any] = {"updates": updates, "seed": seed, "progress": progress}
-    return train(network(seed), examples, device=device, augment=_shift, **options)
+    return train(
+        _untrained(seed), examples, device=device, augment=_shift, updates=updates, seed=seed
+    )
 
 
 def fit_in_loop(
@@ -83,17 +78,17 @@ def fit_in_loop(
     *,
     updates: int = LOOP_UPDATES,
     seed: int = 0,
-    progress: Progress = None,
 ) -> Training:
     """Go on training on the machine behind `driver`, which holds `trained`."""
-    options: dict[str, Any] = {"updates": updates, "seed": seed, "progress": progress}
-    return train_in_loop(driver, trained, examples, batch=256, wait=_WAIT, **options)
+    return train_in_loop(
+        driver, trained, examples, batch=256, wait=_WAIT, updates=updates, seed=seed
+    )
 
 
-def classify(driver: Driver, examples: Examples, *, progress: Progress = None) -> NDArray[np.intp]:
+def classify(driver: Driver, examples: Examples) -> NDArray[np.intp]:
     """Show the machine each image, and name the digit whose neuron reads highest."""
     answers = np.empty(len(examples), np.intp)
-    with reporting("classifying", progress) as report:
+    with reporting("classifying") as report:
         for first in range(0, len(examples), 500):
             rows = slice(first, first + 500)
             volts = driver.measure(examples[rows].inputs, _WAIT, record=["digit"])["digit"]
@@ -111,18 +106,19 @@ def _shift(batch: Examples, rng: np.random.Generator) -> Examples:
     return Examples({"pixels": moved.reshape(len(batch), -1)}, batch.targets)
 
 
-def _npz(path: StrPath) -> list[NDArray[Any]]:
+def _npz(path: StrPath) -> list[Array]:
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
-            return [np.lib.format.read_array(archive.open(f"{key}.npy")) for key in _KEYS]
-    except (KeyError, *_DAMAGED):
+            arrays = read_arrays(archive, _MOST_BYTES)
+        return [arrays[key] for key in _KEYS]
+    except DAMAGE:
         raise FileError(
             f"{path}: it is damaged, or lacks one of the arrays {', '.join(_KEYS)}; "
             "give Keras's mnist.npz, or the folder of the four IDX files"
         ) from None
 
 
-def _idx(folder: StrPath, name: str) -> NDArray[Any]:
+def _idx(folder: StrPath, name: str) -> Array:
     paths = (
         each for top in ("", "raw/", "MNIST/raw/") for each in Path(folder).glob(f"{top}{name}*")
     )
@@ -136,11 +132,11 @@ def _idx(folder: StrPath, name: str) -> NDArray[Any]:
         if magic != b"\0\0\x08":  # unsigned bytes
             raise ValueError
         return np.frombuffer(data, np.uint8, offset=4 + 4 * rank).reshape(shape)
-    except _DAMAGED:
+    except (struct.error, *DAMAGE):
         raise FileError(f"{path}: it is damaged, or is not an IDX file; fetch it again") from None
 
 
-def _examples(path: StrPath, images: NDArray[Any], labels: NDArray[Any]) -> Examples:
+def _examples(path: StrPath, images: Array, labels: Array) -> Examples:
     if not (
         images.dtype.kind in "iuf"
         and math.prod(images.shape[1:]) == SIDE * SIDE

@@ -12,21 +12,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices
 from neurotile._files import StrPath
-from neurotile._progress import Progress, reporting
+from neurotile._progress import reporting
 from neurotile.errors import FileError, ParameterError
 from neurotile.host import Driver
 from neurotile.learn.applications.layers import add_layer
-from neurotile.learn.examples import Examples, Training, Volts
+from neurotile.learn.examples import Examples, Volts
+from neurotile.learn.loop import cue
+from neurotile.learn.task import Training
 from neurotile.learn.training import train
 from neurotile.machine import Machine
 from neurotile.network import Network
-from neurotile.sim import Device, Trace
-from neurotile.sim.cochlea import Cochlea
-from neurotile.sim.sound import Sound
-
-__all__ = ["COCHLEA", "Recording", "fit", "listen", "network", "read", "recognise", "split"]
+from neurotile.sim import Cochlea, Device, Sound, Trace
 
 COCHLEA = Cochlea(
     bands=20, low=200, high=3600, bandwidth=0.8, smoothing=8e-3, dynamic_range=50, ceiling=2,
@@ -49,7 +48,7 @@ class Recording(NamedTuple):
     volts: Volts
 
 
-def read(folder: StrPath, *, progress: Progress = None) -> list[Recording]:
+def read(folder: StrPath) -> list[Recording]:
     """The cochlea's output for every `DIGIT_SPEAKER_TAKE.wav` in a folder or its `recordings`."""
     paths = [*Path(folder).glob("*"), *Path(folder).glob("recordings/*")]
     named = [
@@ -63,7 +62,7 @@ def read(folder: StrPath, *, progress: Progress = None) -> list[Recording]:
             "give the folder of the Free Spoken Digit Dataset"
         )
     recordings = []
-    with reporting("filtering the sounds", progress) as report:
+    with reporting("filtering the sounds") as report:
         for path, match in named:
             try:
                 COCHLEA.frequencies((sound := Sound.load(path)).rate)
@@ -92,7 +91,7 @@ def split(
     return rest, test
 
 
-def network(seed: int = 0) -> Network:
+def _untrained(seed: int) -> Network:
     """The untrained network, from `cochlea` to `digit`."""
     net, rng, taus = Network(), np.random.default_rng(seed), Machine.prototype().switch.taus
     net.input("cochlea", COCHLEA.bands)
@@ -112,7 +111,6 @@ def fit(
     device: Device | None = None,
     updates: int = UPDATES,
     seed: int = 0,
-    progress: Progress = None,
 ) -> Training:
     """Train through time, for chips with the statistics of `device`."""
     volts = np.zeros((len(recordings), _SAMPLES, COCHLEA.bands), np.float32)
@@ -121,40 +119,30 @@ def fit(
         moments = np.linspace(0, len(each.volts) - 1, ends[row] + 1)
         volts[row, : len(moments)] = _between(each.volts[None], moments[None, :, None], 1)
     digits = [each.digit for each in recordings]
-    examples = Examples({"cochlea": volts}, digits, step=COCHLEA.sample, ends=ends)
+    examples = Examples({"cochlea": volts}, digits, sample=COCHLEA.sample, ends=ends)
     return train(
-        network(seed), examples, updates=updates, batch=32, rate=0.01, sharpness=8, augment=_vary,
-        device=device, seed=seed, progress=progress,
+        _untrained(seed), examples, updates=updates, batch=32, rate=0.01, sharpness=8,
+        augment=_vary, device=device, seed=seed,
     )  # fmt: skip
 
 
 def listen(driver: Driver, recording: Recording) -> Trace:
     """Play the machine a recording, and read every population throughout."""
-    return driver.record(_cue(driver, recording), COCHLEA.sample)
+    return driver.record(cue(driver, {"cochlea": recording.volts}, COCHLEA.sample), COCHLEA.sample)
 
 
-def recognise(
-    driver: Driver, recordings: Sequence[Recording], *, progress: Progress = None
-) -> NDArray[np.intp]:
+def recognise(driver: Driver, recordings: Sequence[Recording]) -> NDArray[np.intp]:
     """The digit whose neuron is highest when each recording ends."""
     answers = np.empty(len(recordings), np.intp)
-    with reporting("listening", progress) as report:
+    with reporting("listening") as report:
         for row, each in enumerate(recordings):
-            end = _cue(driver, each)
+            end = cue(driver, {"cochlea": each.volts}, COCHLEA.sample)
             answers[row] = driver.record(end, end, record=["digit"])["digit"][-1].argmax()
             report((row + 1) / len(recordings))
     return answers
 
 
-def _cue(driver: Driver, recording: Recording) -> float:
-    """Discharge the machine and make a recording its stimulus. Return how long that lasts."""
-    times = np.arange(len(recording.volts)) * COCHLEA.sample
-    driver.discharge()
-    driver.stimulate({"cochlea": (times, recording.volts)})
-    return float(times[-1])
-
-
-def _between(volts: Volts, places: NDArray[np.float64], axis: int) -> Volts:
+def _between(volts: Volts, places: Floats, axis: int) -> Volts:
     """Linear interpolation along one axis, held at the ends."""
     places = np.clip(places, 0, volts.shape[axis] - 1).astype(np.float32)
     low, high = (
@@ -165,11 +153,11 @@ def _between(volts: Volts, places: NDArray[np.float64], axis: int) -> Volts:
 
 def _vary(batch: Examples, rng: np.random.Generator) -> Examples:
     """The same words at another pace, from another vocal tract, through another microphone."""
-    rows, last = len(batch), batch.times - 1
+    rows, last = len(batch), _SAMPLES - 1
     pace = np.maximum(np.exp(rng.uniform(-0.25, 0.25, rows)), batch.ends / last)
     spare = last - batch.ends / pace
     delay, pause = np.minimum(rng.exponential(2, (2, rows)), spare / 2)
-    moments = ((np.arange(batch.times) - delay[:, None]) * pace[:, None])[..., None]
+    moments = ((np.arange(_SAMPLES) - delay[:, None]) * pace[:, None])[..., None]
     volts = _between(batch.inputs["cochlea"], moments, 1)
     bands = np.arange(COCHLEA.bands)
     volts = _between(volts, bands + rng.uniform(-0.7, 0.7, (rows, 1, 1)), 2)
@@ -177,4 +165,6 @@ def _vary(batch: Examples, rng: np.random.Generator) -> Examples:
     colour = rng.normal(0, 0.08, (rows, 1, len(ripples))) @ ripples
     volts = volts + colour * np.minimum(2 * volts, 1) + rng.normal(0, 0.04, volts.shape)
     ends = np.rint(delay + batch.ends / pace + pause)
-    return Examples({"cochlea": np.maximum(volts, 0)}, batch.targets, step=batch.step, ends=ends)
+    return Examples(
+        {"cochlea": np.maximum(volts, 0)}, batch.targets, sample=batch.sample, ends=ends
+    )

@@ -1,0 +1,77 @@
+"""What every kind of training is asked to do, how that is scored, and what comes of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from neurotile._arrays import Floats
+from neurotile._checks import one_of, positive
+from neurotile._words import count
+from neurotile.errors import ParameterError
+from neurotile.learn.checks import require_network
+from neurotile.learn.examples import Examples
+from neurotile.network import Network
+from neurotile.sim.stimulus import match_inputs
+
+SHARPNESS = 4.0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Training:
+    """The outcome of training: the `network`, and the `losses` on the batch of each update.
+
+    The weights are as learnt, before rounding, so that training can go on from them.
+    """
+
+    network: Network
+    losses: Floats
+
+    def __repr__(self) -> str:
+        first, last = self.losses[[0, -1]]
+        return f"<Training: loss {first:.3g} to {last:.3g} in {count(len(self.losses), 'update')}>"
+
+
+class Task:
+    """A network, and the population `output` that is to answer: by default the last."""
+
+    def __init__(
+        self, network: Network, examples: Examples, output: str | None, sharpness: float
+    ) -> None:
+        names = list(require_network(network).populations)
+        self.output = names[-1] if output is None else one_of("output", output, names)
+        self._sharpness = positive("sharpness", sharpness)
+        _check_fit(network, examples, self.output)
+
+    def loss(self, xp: Any, volts: Any, targets: Any, ends: Any) -> Any:
+        """Cross-entropy or mean square error of `volts[row, time, neuron]`, in NumPy or JAX."""
+        if targets.ndim == 3:
+            samples = xp.arange(volts.shape[1])
+            counted = (samples > 0) & (samples <= ends[:, None])  # at first all is at rest
+            return (xp.square(volts - targets).mean(axis=2) * counted).sum() / counted.sum()
+        rows = xp.arange(len(volts))
+        final = volts[rows, ends]
+        if targets.ndim == 2:
+            return xp.square(final - targets).mean()
+        scores = self._sharpness * (final - final.max(axis=1, keepdims=True))
+        return (xp.log(xp.exp(scores).sum(axis=1)) - scores[rows, targets]).mean()
+
+
+def _check_fit(network: Network, examples: Examples, output: str) -> None:
+    if not isinstance(examples, Examples):
+        raise ParameterError(f"expected Examples(inputs, targets), not a {type(examples).__name__}")
+    sizes = {name: each.size for name, each in network.inputs.items()}
+    for name, volts in match_inputs(sizes, examples.inputs).items():
+        if volts.shape[-1] != sizes[name]:
+            channels = count(sizes[name], "channel")
+            raise ParameterError(f"input {name!r} has {channels}, not {volts.shape[-1]}")
+    size, targets = network[output].size, examples.targets
+    if targets.ndim > 1:
+        if targets.shape[-1] != size:
+            needed = count(size, "target voltage")
+            raise ParameterError(f"{output!r} needs {needed}, not {targets.shape[-1]}")
+    elif size == 1:
+        raise ParameterError(
+            f"{output!r} has one neuron, which is always the highest; give it one for each class, "
+            "or give volts as targets of shape (rows, 1)"
+        )
+    elif len(bad := targets[(targets < 0) | (targets >= size)]):
+        raise ParameterError(f"{output!r} can name the classes 0 to {size - 1}, not {bad[0]}")
