@@ -9,12 +9,20 @@ import time
 import numpy as np
 
 import neurotile as nt
-from neurotile.host import connect
+from neurotile.host import Driver, connect
+from neurotile.host.backend import SIMULATED_BOARD
+from neurotile.host.rtl import RtlTransport, rtl_backend
 from neurotile.hw.tools import environment
 from neurotile.library.workloads import columns800
-from neurotile.machine.board import ControlBoard
+from neurotile.machine import ControlBoard
 
 PUBLISHED_DOWNLOAD = 2e-6  # s, for one switch chip
+
+
+def cosimulate(machine, board, simulator):
+    """What `connect(machine, "rtl")` gives, and its serial line, which counts clock cycles."""
+    line = RtlTransport(machine, board, nt.Device.ideal(), 0, simulator=simulator)
+    return Driver(rtl_backend(machine, board, line)), line
 
 
 def two_tiles(simulator):
@@ -30,10 +38,12 @@ def two_tiles(simulator):
     exact = nt.simulate(config, inputs, 0.1)
 
     started = time.perf_counter()
-    with connect(config, "rtl", simulator=simulator) as chip:
+    chip, line = cosimulate(config.machine, SIMULATED_BOARD, simulator)
+    with chip:
+        chip.configure(config)
         chip.stimulate(inputs)
         trace = chip.record(0.1)
-        cycles = chip.backend.transport.cycles
+        cycles = line.cycles
     seconds = time.perf_counter() - started
     gap = max(np.abs(trace[name] - exact[name]).max() for name in "hg")
     print(f"two tiles, 100 ms: {seconds:.1f} s with the build, {cycles:,} cycles")
@@ -48,14 +58,15 @@ def prototype(simulator):
     other = config.with_settings(settings)
 
     started = time.perf_counter()
-    with connect(config.machine, "rtl", board=board, simulator=simulator) as chip:
+    chip, line = cosimulate(config.machine, board, simulator)
+    with chip:
         print(f"prototype, {8 * len(config.bits):,} bits, {board.baud / 1e6:g} Mbaud:")
         print(f"  build: {time.perf_counter() - started:.1f} s")
 
         def timed(what, call):
-            started, before = time.perf_counter(), chip.backend.transport.cycles
+            started, before = time.perf_counter(), line.cycles
             result = call()
-            cycles = chip.backend.transport.cycles - before
+            cycles = line.cycles - before
             print(
                 f"  {what}: {cycles:,} cycles, {1e3 * cycles / board.clock:.3g} ms at "
                 f"{board.clock / 1e6:g} MHz, simulated in {time.perf_counter() - started:.1f} s"

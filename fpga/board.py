@@ -2,55 +2,61 @@
 
 import importlib
 import pkgutil
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
-from neurotile._checks import choices, positive
+from neurotile._checks import choices, instance, one_of, positive, whole
 from neurotile._lazy import optional
 from neurotile.errors import ParameterError
 from neurotile.fpga import boards
 from neurotile.fpga.design import Emulator
-from neurotile.machine.board import ControlBoard
-
-if TYPE_CHECKING:
-    from neurotile.fpga.families import Family
-
-__all__ = ["Board", "board_names"]
+from neurotile.machine import ControlBoard
 
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
-    """A board with an oscillator and a serial port, and the largest emulator that it holds."""
+    """An FPGA board with an oscillator and a serial port, and the largest emulator that it holds.
+
+    `title` is its name in messages, and `programmer` is openFPGALoader's name for it. `platform` is
+    the dotted name of an Amaranth platform that has a default clock and a `uart`.
+
+    The PLL makes `clock` Hz for the `emulator`, whose filters and neurons take no DSP blocks if
+    `soft_multipliers` is set. `baud`, `program` and `samples` are as in `ControlBoard`.
+
+    `pins` are the free ones, as `connector_number:pin`, by which the control logic can reach
+    analog chips. They get the Amaranth attributes `pin_attributes`.
+    """
 
     title: str
-    platform: str  # the dotted name of its Amaranth platform
-    family: "Family"
-    programmer: str  # openFPGALoader's name for it
+    platform: str
+    family: Literal["ice40", "ecp5"]
+    programmer: str
     emulator: Emulator
-    soft: bool = False  # the lanes take all of its multipliers
-    clock: int  # Hz, from the PLL
+    soft_multipliers: bool = False
+    clock: int
     baud: int = 3_000_000
-    program: int  # the controller's buffers, as in `ControlBoard`
-    samples: int
-    pins: tuple[str, ...] = ()  # free ones, as `connector_number:pin`, for analog chips
-    pin_attributes: tuple[tuple[str, str], ...] = ()
+    program: int = 256
+    samples: int = 1024
+    pins: tuple[str, ...] = ()
+    pin_attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
 
-    @classmethod
-    def named(cls, name: str) -> "Board":
-        """One of `board_names()`."""
+    def __post_init__(self) -> None:
+        one_of("Board.family", self.family, ("ice40", "ecp5"))
+        instance("Board.emulator", self.emulator, Emulator)
+        for name in ("clock", "baud", "program", "samples"):
+            object.__setattr__(self, name, whole(f"Board.{name}", getattr(self, name), 1))
+
+    @staticmethod
+    def named(name: str) -> "Board":
+        """A board that comes with neurotile: `"icebreaker"` or `"ulx3s"`."""
         if name not in (known := board_names()):
             raise ParameterError(f"there is no board {name!r}; {choices(name, known)}")
         board: Board = importlib.import_module(f"{boards.__name__}.{name}").BOARD
         return board
 
-    @property
-    def control(self) -> ControlBoard:
-        """The figures of its controller."""
-        figures = ControlBoard(clock=self.clock, program=self.program, samples=self.samples)
-        return figures.at_baud(self.baud)
-
     def with_step(self, step: float) -> Self:
-        """The same board at another step, with as many of its tiles as run in real time."""
+        """The same board at a step of `step` seconds, with as many tiles as run in real time."""
         rate = round(1 / positive("step", step))
         if not rate or abs(rate * step - 1) > 1e-6 or self.clock % rate:
             raise ParameterError(
@@ -66,12 +72,50 @@ class Board:
             f"not {step * 1e6:g} µs; choose a longer step"
         )
 
-    def make_platform(self) -> Any:
-        """A fresh Amaranth platform."""
-        module, _, name = self.platform.rpartition(".")
-        return getattr(optional(module, "fpga"), name)()
-
 
 def board_names() -> list[str]:
-    """The boards that are known."""
+    """The boards that come with neurotile."""
     return sorted(module.name for module in pkgutil.iter_modules(boards.__path__))
+
+
+def as_board(board: object) -> Board:
+    """A board, from itself or from its name."""
+    if isinstance(board, Board):
+        return board
+    if isinstance(board, str):
+        return Board.named(board)
+    raise ParameterError(
+        f"board must be a neurotile.fpga.Board or the name of one, not {board!r:.60}; "
+        f"{choices('', board_names())}"
+    )
+
+
+def controller_of(board: Board) -> ControlBoard:
+    """The figures of the controller in front of a board's emulator."""
+    figures = ControlBoard(clock=board.clock, program=board.program, samples=board.samples)
+    return figures.with_baud(board.baud)
+
+
+def platform_of(board: Board) -> Any:
+    """A fresh Amaranth platform."""
+    if str(board.platform).startswith("amaranth_boards."):
+        optional("amaranth_boards", "fpga")
+    try:
+        platform = pkgutil.resolve_name(board.platform)()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise ParameterError(
+            f"Board.platform is {board.platform!r}, which cannot be loaded ({error}); "
+            "give the dotted name of an Amaranth platform's class"
+        ) from None
+    if not getattr(platform, "default_clk", None) or ("uart", 0) not in platform.resources:
+        raise ParameterError(
+            f"{board.platform} has no `uart` or no default clock; add them in a subclass"
+        )
+    known = {name for connector in platform.connectors.values() for name, _ in connector}
+    for pin in board.pins:
+        if pin not in known:
+            raise ParameterError(
+                f"Board.pins holds {pin!r}, which {board.platform} lacks; "
+                "write each as connector_number:pin, such as 'pmod_0:1'"
+            )
+    return platform

@@ -5,16 +5,16 @@ Its fifty and more pins exceed what small boards have, so they go through shift 
 logic, every output is shifted out and latched, and then every input is loaded and shifted in.
 """
 
+from collections.abc import Mapping
+
 from amaranth import Cat, EnableInserter, Module, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from neurotile.hw.array import BoardLogic, pins_of
-from neurotile.machine import Machine
-from neurotile.machine.board import ControlBoard
+from neurotile.hw.register_map import markdown_table
+from neurotile.machine import ControlBoard, Machine
 from neurotile.machine.fabric import fabric_of
-
-__all__ = ["FRAME", "TOP", "ControlLogic"]
 
 TOP = "neurotile_control"
 
@@ -103,3 +103,17 @@ class ControlLogic(wiring.Component):
                 m.d.sync += chip.eq(Cat(pin, chip))
         m.d.comb += Cat(self.inputs.values()).eq(incoming)
         return m
+
+
+def wiring_document(logic: ControlLogic, connectors: Mapping[str, str]) -> str:
+    """Tables of what to connect to the board's pins, and to the shift registers, in Markdown."""
+    pins = ([f"`{signal}`", f"`{pin}`"] for signal, pin in connectors.items())
+    parts = ["# Wiring", markdown_table(["signal", "connector pin"], pins)]
+    for chip, port, names in (
+        ("74HC595", "send", logic.outputs),
+        ("74HC165", "receive", logic.inputs),
+    ):
+        cells = [f"`{name}`" for name in names] + [""] * (-len(names) % _BITS)
+        rows = ([f"`{port}[{k}]`", *cells[_BITS * k :][:_BITS]] for k in range(len(cells) // _BITS))
+        parts.append(markdown_table([f"{chip} on", *"ABCDEFGH"], rows))
+    return "\n\n".join(parts) + "\n"

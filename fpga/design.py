@@ -3,13 +3,11 @@
 import struct
 import zlib
 from dataclasses import dataclass
-from typing import Self
 
 from neurotile._checks import whole
 from neurotile.errors import HostError, ParameterError
+from neurotile.machine import ControlBoard
 from neurotile.machine.protocol import Identity, Target
-
-__all__ = ["Emulator"]
 
 FORMAT = 1
 
@@ -21,6 +19,7 @@ FILTER_POINT = 17  # so that 500 ms at 10 µs steps still moves on an error of o
 RATE_BITS = 12  # a filter's rate is mantissa / 2**RATE_BITS / 4**exponent
 EXPONENT_BITS = 3
 KEEP_BITS = 10  # the part of its error that a neuron keeps in a step
+DIRECT = 1 << RATE_BITS + EXPONENT_BITS  # the rate word of a line without a filter
 CONSTANT = 1 << VOLT_BITS  # a source word with this bit is a voltage, not an address
 
 # A tile's image is rows of `LINES` words: one of gains for each neuron, and then these.
@@ -35,12 +34,16 @@ _EXTRA = struct.Struct("<BBBB")
 
 @dataclass(frozen=True, kw_only=True)
 class Emulator:
-    """`engines` that work side by side, each through `depth` tiles, on `lanes` neurons at once."""
+    """The size of an emulator, which takes `rate` steps in a second of machine time.
+
+    Its `engines` work side by side, each through `depth` tiles of 16 neurons. An engine works on
+    `lanes` neurons at once, with a multiplier for each.
+    """
 
     engines: int = 1
     depth: int = 1
-    lanes: int = NEURONS  # multipliers in an engine
-    rate: int = 100_000  # steps in a second of machine time
+    lanes: int = NEURONS
+    rate: int = 100_000
 
     def __post_init__(self) -> None:
         for name, high in (("engines", 16), ("depth", 32), ("lanes", NEURONS), ("rate", 10**7)):
@@ -61,7 +64,7 @@ class Emulator:
     @property
     def channels(self) -> int:
         """How many input voltages it holds."""
-        return self.engines << self.index_bits + 1
+        return self.engines << index_bits(self) + 1
 
     @property
     def step(self) -> float:
@@ -69,58 +72,64 @@ class Emulator:
         return 1 / self.rate
 
     @property
-    def passes(self) -> int:
-        """How often an engine goes through the lines of each tile."""
-        return NEURONS // self.lanes
-
-    @property
     def cycles(self) -> int:
-        """Clock cycles in a step: all the lines, the last pass's neurons, and the pipeline."""
+        """Clock cycles that a step takes."""
+        # All the lines, then the last pass's neurons, then the pipeline.
         pipeline = 14 + (self.engines > 1)
-        return self.depth * self.passes * LINES + CURVE_WORDS * self.lanes + pipeline
+        return self.depth * passes(self) * LINES + CURVE_WORDS * self.lanes + pipeline
 
-    @property
-    def index_bits(self) -> int:
-        """Bits that number a neuron within its engine."""
-        return (self.depth * NEURONS - 1).bit_length()
 
-    def neuron_source(self, neuron: int) -> int:
-        """The source word of a neuron. From the top: engine, 0, 0, index."""
-        engine, index = divmod(neuron, self.depth * NEURONS)
-        return engine << self.index_bits + 2 | index
+def passes(emulator: Emulator) -> int:
+    """How often an engine goes through the lines of each tile."""
+    return NEURONS // emulator.lanes
 
-    def channel_source(self, channel: int) -> int:
-        """The source word of an input. From the top: engine, 1, and an index one bit longer."""
-        engine, index = divmod(channel, 2 << self.index_bits)
-        return engine << self.index_bits + 2 | 2 << self.index_bits | index
 
-    def page(self, tile: int, part: int) -> int:
-        """The number by which the protocol addresses `PAGE_ROWS` rows of a tile."""
-        engine, place = divmod(tile, self.depth)
-        return engine << 16 | place << 8 | part
+def index_bits(emulator: Emulator) -> int:
+    """Bits that number a neuron within its engine."""
+    return (emulator.depth * NEURONS - 1).bit_length()
 
-    def identity(self, *, program: int, samples: int) -> Identity:
-        """What it says about itself, behind buffers of the given sizes."""
-        extra = _EXTRA.pack(FORMAT, self.engines, self.depth, self.lanes)
-        return Identity(
-            target=Target.EMULATOR,
-            fingerprint=zlib.crc32(extra),
-            rate=self.rate,
-            neurons=self.neurons,
-            channels=self.channels,
-            program=program,
-            samples=max(samples, self.neurons),
-            payload=PAGE_ROWS * ROW_BYTES,
-            extra=extra,
+
+def neuron_source(emulator: Emulator, neuron: int) -> int:
+    """The source word of a neuron. From the top: engine, 0, 0, index."""
+    engine, index = divmod(neuron, emulator.depth * NEURONS)
+    return engine << index_bits(emulator) + 2 | index
+
+
+def channel_source(emulator: Emulator, channel: int) -> int:
+    """The source word of an input. From the top: engine, 1, and an index one bit longer."""
+    bits = index_bits(emulator)
+    engine, index = divmod(channel, 2 << bits)
+    return engine << bits + 2 | 2 << bits | index
+
+
+def page_number(emulator: Emulator, tile: int, part: int) -> int:
+    """The number by which the protocol addresses `PAGE_ROWS` rows of a tile."""
+    engine, place = divmod(tile, emulator.depth)
+    return engine << 16 | place << 8 | part
+
+
+def emulator_identity(emulator: Emulator, board: ControlBoard) -> Identity:
+    """What an emulator says about itself, behind the buffers of `board`."""
+    extra = _EXTRA.pack(FORMAT, emulator.engines, emulator.depth, emulator.lanes)
+    return Identity(
+        target=Target.EMULATOR,
+        fingerprint=zlib.crc32(extra),
+        rate=emulator.rate,
+        neurons=emulator.neurons,
+        channels=emulator.channels,
+        program=board.program,
+        samples=max(board.samples, emulator.neurons),
+        payload=PAGE_ROWS * ROW_BYTES,
+        extra=extra,
+    )
+
+
+def identified_emulator(identity: Identity) -> Emulator:
+    """The inverse of `emulator_identity`."""
+    if len(identity.extra) != _EXTRA.size or identity.extra[0] != FORMAT:
+        raise HostError(
+            f"the board's emulator is not of format {FORMAT}; "
+            "run `neurotile build` again, and program the board"
         )
-
-    @classmethod
-    def from_identity(cls, identity: Identity) -> Self:
-        """The inverse of `identity`."""
-        if len(identity.extra) != _EXTRA.size or identity.extra[0] != FORMAT:
-            raise HostError(
-                f"the board's emulator is not of format {FORMAT}; "
-                "run `neurotile build` again, and program the board"
-            )
-        _, engines, depth, lanes = _EXTRA.unpack(identity.extra)
-        return cls(engines=engines, depth=depth, lanes=lanes, rate=identity.rate)
+    _, engines, depth, lanes = _EXTRA.unpack(identity.extra)
+    return Emulator(engines=engines, depth=depth, lanes=lanes, rate=identity.rate)

@@ -28,6 +28,8 @@ from neurotile.fpga.design import (
     VOLT_BITS,
     WORD_BITS,
     Emulator,
+    index_bits,
+    passes,
 )
 from neurotile.fpga.pipeline import MULTIPLY_STAGES, Pipeline
 
@@ -46,7 +48,7 @@ def image_port(emulator: Emulator) -> wiring.Signature:
 def signal_port(emulator: Emulator) -> wiring.Signature:
     """Writes one voltage."""
     return wiring.Signature(
-        {"write": Out(1), "address": Out(emulator.index_bits + 2), "volts": Out(VOLT_BITS)}
+        {"write": Out(1), "address": Out(index_bits(emulator) + 2), "volts": Out(VOLT_BITS)}
     )
 
 
@@ -85,8 +87,8 @@ class _Datapath(Pipeline):
     def __init__(self, m: Module, engine: Engine) -> None:
         super().__init__(m)
         self.engine, self.emulator = engine, engine.emulator
-        self.pass_bits = self.emulator.passes.bit_length() - 1
-        self.slots = self.emulator.depth * self.emulator.passes * LINES
+        self.pass_bits = passes(self.emulator).bit_length() - 1
+        self.slots = self.emulator.depth * passes(self.emulator) * LINES
         self.slot = Signal(range(self.slots + LINES), name="slot", reset_less=True)
         self.gathering = Signal(name="gathering")
         self.draining = Signal(name="draining")
@@ -144,7 +146,7 @@ class _Datapath(Pipeline):
 
     def _gather(self) -> Signal:
         """The voltage that comes to each line, at `heard_stage`."""
-        engine, bits = self.engine, self.emulator.index_bits
+        engine, bits = self.engine, index_bits(self.emulator)
         source = self._table("source", SOURCES, self._line(0))
         source = self.register("wanted", Mux(engine.probing, engine.probe, source))
         is_input = source[bits + 1]
@@ -233,7 +235,7 @@ class _Datapath(Pipeline):
         volts = Mux(self.clear, 0, (target - left.shift_right(KEEP_BITS) - up)[:VOLT_BITS])
         volts, write = self.register("volts", volts), self.delay(begin, 5 + MULTIPLY_STAGES)
 
-        index = Signal(self.emulator.index_bits, name="index", reset_less=True)
+        index = Signal(index_bits(self.emulator), name="index", reset_less=True)
         m.d.sync += index.eq(Mux(engine.start, 0, index + write))
         port.drive(write, index, volts)
         m.d.comb += [

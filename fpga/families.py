@@ -11,8 +11,6 @@ from amaranth.lib import io
 
 from neurotile.errors import ParameterError
 
-__all__ = ["ECP5", "ICE40", "Family"]
-
 _MHZ = 10**6
 
 
@@ -100,7 +98,7 @@ def _unreachable(source: int, clock: int, calculator: str) -> ParameterError:
 
 # No memory is read at an address that is being written and then used, so Yosys need not spend
 # logic on that case.
-ICE40 = Family(
+_ICE40 = Family(
     pll=_ice40_pll,
     tools=("yosys", "nextpnr-ice40", "icepack"),
     synthesis="-dsp -no-rw-check",
@@ -112,7 +110,7 @@ ICE40 = Family(
         "ICESTORM_DSP": "multipliers",
     },
 )
-ECP5 = Family(
+_ECP5 = Family(
     pll=_ecp5_pll,
     tools=("yosys", "nextpnr-ecp5", "ecppack"),
     synthesis="-no-rw-check",
@@ -125,3 +123,5 @@ ECP5 = Family(
         "MULT18X18D": "multipliers",
     },
 )
+
+FAMILIES = {"ice40": _ICE40, "ecp5": _ECP5}

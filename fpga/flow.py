@@ -6,116 +6,115 @@ The work is done in a scratch folder, so a failed build leaves the last good one
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-from neurotile._checks import choices, whole
-from neurotile._files import StrPath, atomic
-from neurotile.errors import FileError, ParameterError, ToolError
+from neurotile._checks import one_of, whole
+from neurotile._files import StrPath
+from neurotile._progress import Progress, Report, reporting
+from neurotile.errors import ParameterError, ToolError
 from neurotile.fpga import control, gateware
-from neurotile.fpga.board import Board
+from neurotile.fpga.board import Board, as_board, controller_of, platform_of
+from neurotile.fpga.families import FAMILIES
 from neurotile.fpga.image import make_image
-from neurotile.fpga.report import BuildReport
+from neurotile.fpga.report import BuildReport, report_json
 from neurotile.fpga.toolchain import find_tool, run_tool
 from neurotile.fpga.top import Top
 from neurotile.fpga.verilog import convert
-from neurotile.machine import Configuration
-from neurotile.machine.board import ControlBoard
+from neurotile.hw.folders import check_folder, write_files
+from neurotile.machine import Configuration, ControlBoard, Machine
 from neurotile.machine.configuration import require_configuration
 
-__all__ = ["build"]
-
-LOGICS = ("emulator", "control")
 _NAME = "neurotile_top"
 _SEEDS, _NEAR = 3, 0.85  # another placement is worth a try from this part of the clock
+_GENERATED, _SYNTHESISED, _ROUTED = 0.05, 0.3, 0.95  # rough parts of the work
 
 
 def build(
     config: Configuration,
     board: Board | str,
-    out: StrPath,
+    folder: StrPath,
     *,
     logic: Literal["emulator", "control"] = "emulator",
     synthesise: bool = True,
     seed: int = 0,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress = None,
 ) -> BuildReport:
-    """Write a bitstream, its sources and a report to the folder `out`.
+    """Write a bitstream for a board, or the board of that name, with its sources and a report.
 
     The emulator is the board's largest, whatever `config` is, provided that `config` fits it.
-    The control logic is for `config.machine`. `seed` is the placer's first. `progress` is told the
-    name of each tool as it starts.
+    The control logic is for the analog chips of `config.machine`. Without `synthesise`, only the
+    Verilog and the constraints are made. `seed` is the placer's first.
     """
-    board, out = Board.named(board) if isinstance(board, str) else board, Path(out)
-    config, seed = require_configuration(config), whole("seed", seed, 0, 2**30)
-    if logic not in LOGICS:
-        raise ParameterError(f"unknown logic {logic!r}; {choices(logic, LOGICS)}")
-    if out.exists() and not out.is_dir():
-        raise FileError(f"{out}: this is a file; name a folder")
-    platform = board.make_platform()
-    if logic == "emulator":
+    config, board, folder = require_configuration(config), as_board(board), check_folder(folder)
+    emulating = one_of("logic", logic, ("emulator", "control")) == "emulator"
+    seed, platform = whole("seed", seed, 0, 2**30), platform_of(board)
+    if emulating:
         _check_emulator(config, board)
-    if synthesise:
-        for tool in board.family.tools:
-            find_tool(tool)
+    family = FAMILIES[board.family]
+    for tool in family.tools if synthesise else ():
+        find_tool(tool)
 
-    if logic == "emulator":
-        figures, module = board.control, gateware.TOP
-        design = gateware.EmulatorLogic(board.emulator, figures, soft=board.soft)
-    else:
-        source = round(platform.default_clk_frequency)
-        board = replace(board, clock=round(control.SHIFT_CLOCK / source) * source)
-        figures = ControlBoard(
-            clock=board.clock // control.FRAME, program=board.program, samples=board.samples
+    with (
+        reporting("building", progress) as advance,
+        tempfile.TemporaryDirectory(prefix="neurotile-") as scratch,
+    ):
+        design = _emulator(board) if emulating else _control(board, config.machine, platform)
+        work = Path(_plan(design, platform).extract(scratch))
+        report = BuildReport(
+            board=board.title,
+            emulator=board.emulator if emulating else None,
+            clock=design.board.clock,
+            baud=design.baud,
         )
-        design, module = control.ControlLogic(config.machine, figures), control.TOP
-    platform.add_file(f"{module}.v", convert(design, module))
-    top = Top(board, module, design)
-    with _amaranths_own_yosys():
-        plan = platform.prepare(
-            top,
-            _NAME,
-            emit_src=False,
-            debug_verilog=True,
-            synth_opts=board.family.synthesis,
-            script_after_synth="setundef -zero -params; write_verilog -noattr netlist.v",
-            nextpnr_opts="--timing-allow-fail --report timing.json",
-        )
-
-    report = BuildReport(
-        board=board.title,
-        emulator=board.emulator if logic == "emulator" else None,
-        clock=board.clock,
-        baud=figures.baud,
-        max_clock=None,
-        resources={},
-        bitstream=None,
-    )
-    constraints, bitstream = _NAME + board.family.constraints, _NAME + board.family.bitstream
-    kept = {name: name for name in (f"{module}.v", constraints)}
-    kept[f"{_NAME}.v"] = f"{_NAME}.debug.v"
-    with tempfile.TemporaryDirectory(prefix="neurotile-") as scratch:
-        folder = Path(plan.extract(scratch))
+        kept = {name: name for name in (f"{design.module}.v", _NAME + family.constraints)}
+        kept[f"{_NAME}.v"] = f"{_NAME}.debug.v"
         if synthesise:
-            commands = json.loads(plan.files[f"build_{_NAME}.json"])["commands"]
-            reached, resources = _implement(commands, folder, board, seed, progress)
+            reached, resources = _implement(work, design.board, seed, advance)
+            bitstream = _NAME + family.bitstream
             report = replace(
-                report, max_clock=reached, resources=resources, bitstream=out / bitstream
+                report, max_clock=reached, resources=resources, bitstream=folder / bitstream
             )
             kept |= {"synthesis.log": f"{_NAME}.rpt", "place_and_route.log": f"{_NAME}.tim"}
             kept |= {name: name for name in ("netlist.v", bitstream)}
-        files = {name: (folder / made).read_bytes() for name, made in kept.items()}
-    files["report.txt"] = f"{report}\n".encode()
-    files["report.json"] = json.dumps(report.to_dict(), indent=2).encode() + b"\n"
-    if isinstance(design, control.ControlLogic):
-        files["wiring.md"] = _wiring(top, design).encode()
-    for name, content in files.items():
-        with atomic(out / name) as scratch_file:
-            scratch_file.write_bytes(content)
+        files = {name: (work / made).read_bytes() for name, made in kept.items()}
+        texts = {"report.txt": f"{report}\n", "report.json": report_json(report), **design.notes}
+        write_files(folder, files | {name: text.encode() for name, text in texts.items()})
+        advance(1.0)
     return report
+
+
+class _Design(NamedTuple):
+    """One kind of logic, made for one board."""
+
+    board: Board  # at the clock that this logic takes
+    baud: float
+    module: str
+    verilog: str
+    top: Top
+    notes: dict[str, str]  # further files, by name
+
+
+def _emulator(board: Board) -> _Design:
+    figures = controller_of(board)
+    logic = gateware.EmulatorLogic(board.emulator, figures, soft=board.soft_multipliers)
+    verilog = convert(logic, gateware.TOP)
+    return _Design(board, figures.baud, gateware.TOP, verilog, Top(board, gateware.TOP, logic), {})
+
+
+def _control(board: Board, machine: Machine, platform: Any) -> _Design:
+    source = round(platform.default_clk_frequency)
+    board = replace(board, clock=max(1, round(control.SHIFT_CLOCK / source)) * source)
+    figures = ControlBoard(
+        clock=board.clock // control.FRAME, program=board.program, samples=board.samples
+    )
+    logic = control.ControlLogic(machine, figures)
+    verilog, top = convert(logic, control.TOP), Top(board, control.TOP, logic)
+    notes = {"wiring.md": control.wiring_document(logic, top.wiring)}
+    return _Design(board, figures.baud, control.TOP, verilog, top, notes)
 
 
 def _check_emulator(config: Configuration, board: Board) -> None:
@@ -132,26 +131,37 @@ def _check_emulator(config: Configuration, board: Board) -> None:
         )
 
 
+def _plan(design: _Design, platform: Any) -> Any:
+    """Amaranth's files and commands for the build."""
+    platform.add_file(f"{design.module}.v", design.verilog)
+    with _amaranths_own_yosys():
+        return platform.prepare(
+            design.top,
+            _NAME,
+            emit_src=False,
+            debug_verilog=True,
+            synth_opts=FAMILIES[design.board.family].synthesis,
+            script_after_synth="setundef -zero -params; write_verilog -noattr netlist.v",
+            nextpnr_opts="--timing-allow-fail --report timing.json",
+        )
+
+
 def _implement(
-    commands: list[list[str]],
-    folder: Path,
-    board: Board,
-    seed: int,
-    progress: Callable[[str], None] | None,
+    work: Path, board: Board, seed: int, advance: Report
 ) -> tuple[float, dict[str, tuple[int, int]]]:
     """Run the tools. Return the maximum clock and the resources; missed timing is an error."""
 
     def run(tool: str, *arguments: str) -> None:
-        if progress:
-            progress(tool)
-        run_tool(tool, arguments, folder)
+        run_tool(tool, arguments, work)
 
-    synthesise, route, pack = commands
+    synthesise, route, pack = json.loads((work / f"build_{_NAME}.json").read_bytes())["commands"]
+    advance(_GENERATED)
     run(*synthesise)
+    advance(_SYNTHESISED)
     best = 0.0
     for attempt in range(_SEEDS):
         run(*route, "--seed", str(seed + attempt + 1))  # its generator cannot start from 0
-        timing = json.loads((folder / "timing.json").read_bytes())
+        timing = json.loads((work / "timing.json").read_bytes())
         clocks = [clock["achieved"] * 1e6 for clock in timing["fmax"].values()]
         best = max(best, min(clocks, default=0.0))
         if not _NEAR * board.clock < best < board.clock:
@@ -162,27 +172,13 @@ def _implement(
             f"and needs {board.clock / 1e6:g} MHz, so no bitstream was written; "
             f"try --seed {seed + attempt + 1}, or a slower --clock with a longer --step"
         )
+    advance(_ROUTED)
     run(*pack)
     cells = timing["utilization"]
     return best, {
         name: (cells[cell]["used"], cells[cell]["available"])
-        for cell, name in board.family.resources.items()
+        for cell, name in FAMILIES[board.family].resources.items()
     }
-
-
-def _wiring(top: Top, design: control.ControlLogic) -> str:
-    """Tables of what to connect to the board's pins, and to the shift registers."""
-    lines = ["# Wiring", "", "| signal | connector pin |", "|---|---|"]
-    lines += [f"| `{signal}` | `{pin}` |" for signal, pin in top.wiring.items()]
-    for chip, port, names in (
-        ("74HC595", "send", design.outputs),
-        ("74HC165", "receive", design.inputs),
-    ):
-        lines += ["", f"| {chip} on | {' | '.join('ABCDEFGH')} |", "|---" * 9 + "|"]
-        cells = [f"`{name}`" for name in names] + [""] * (-len(names) % 8)
-        for k in range(len(cells) // 8):
-            lines.append(f"| `{port}[{k}]` | {' | '.join(cells[8 * k :][:8])} |")
-    return "\n".join(lines) + "\n"
 
 
 @contextmanager

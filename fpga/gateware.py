@@ -4,14 +4,22 @@ from amaranth import Array, Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect
 
-from neurotile.fpga.design import NEURONS, PAGE_ROWS, PAGES, ROW_BYTES, ROWS, Emulator
+from neurotile.fpga.design import (
+    NEURONS,
+    PAGE_ROWS,
+    PAGES,
+    ROW_BYTES,
+    ROWS,
+    Emulator,
+    emulator_identity,
+    index_bits,
+    neuron_source,
+)
 from neurotile.fpga.engine import LINE_BITS, PROBE_CYCLES, WORD_CYCLES, Engine
 from neurotile.fpga.pipeline import Pipeline
 from neurotile.hw.controller import Controller
 from neurotile.hw.ports import AdcPort, ConfigOp, ConfigPort, DacPort, TimePort
 from neurotile.machine.board import ControlBoard
-
-__all__ = ["TOP", "EmulatorCore", "EmulatorLogic"]
 
 TOP = "neurotile_emulator"
 
@@ -92,7 +100,7 @@ class EmulatorCore(wiring.Component):
 
     def _share_signals(self, pipe: Pipeline, engines: list[Engine]) -> None:
         """Send each engine's new voltages, and its share of the inputs, to every engine."""
-        dac, bits = self.dac, self.emulator.index_bits + 1
+        dac, bits = self.dac, index_bits(self.emulator) + 1
         for k, result in enumerate(engine.result for engine in engines):
             mine = dac.write & (dac.channel[bits:] == k)
             shared = {
@@ -111,7 +119,7 @@ class EmulatorCore(wiring.Component):
         gap = Signal.like(engine.probe, name="gap", reset_less=True)
         for first in range(0, emulator.neurons, emulator.depth * NEURONS):
             with m.If(neuron >= first):
-                m.d.sync += gap.eq(emulator.neuron_source(first) - first)
+                m.d.sync += gap.eq(neuron_source(emulator, first) - first)
         m.d.sync += engine.probe.eq(neuron + gap)
         m.d.comb += self.adc.code.eq(engine.heard)
 
@@ -147,7 +155,7 @@ class EmulatorLogic(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         emulator, board = self.emulator, self.board
-        identity = emulator.identity(program=board.program, samples=board.samples)
+        identity = emulator_identity(emulator, board)
         period = max(1, round(board.clock / emulator.rate))
         m.submodules.controller = controller = Controller(identity, board)
         m.submodules.core = core = EmulatorCore(emulator, period=period, soft=self.soft)

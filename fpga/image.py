@@ -7,15 +7,17 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._arrays import Floats, Ints
+from neurotile._words import count
 from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.fpga.design import (
     CONSTANT,
     CURVES,
+    DIRECT,
     EXPONENT_BITS,
     GAIN_POINT,
     KEEP_BITS,
@@ -30,48 +32,18 @@ from neurotile.fpga.design import (
     VOLT_BITS,
     WORD_BITS,
     Emulator,
+    channel_source,
+    neuron_source,
+    page_number,
 )
-from neurotile.machine import Configuration, Settings
-from neurotile.machine.configuration import require_configuration
+from neurotile.fpga.parts import Parts, parts_of
+from neurotile.machine import Configuration
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, Netlist, trace_nets
-
-__all__ = ["Image", "Parts", "make_image"]
-
-Array = NDArray[np.float64]
-Integers = NDArray[np.int64]
-
-DIRECT = 1 << RATE_BITS + EXPONENT_BITS  # the rate word of a line without a filter
+from neurotile.sim import Device
 
 _HEADROOM = 1.024  # above the ceiling; it makes the default machine's unit 1/8 of an ADC step
 _SLOWEST = 16  # steps in a neuron's time constant, up to which `KEEP_BITS` hold it within 1%
 _MARGIN = 0.8  # of the rate at which a direct loop would ring for ever
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Parts:
-    """The figures that the emulator takes from a set of chips."""
-
-    settings: Settings  # as the chips obey them
-    gains: Array  # [tile, line, neuron], times the neuron's slope
-    offsets: Array  # [neuron]
-    floors: Array
-    ceilings: Array
-    neuron_tau: float
-    filter_factors: Array  # of each time constant, by flat index in `Settings.filter_on`
-
-    @classmethod
-    def nominal(cls, settings: Settings) -> Self:
-        """Those of chips that match their description."""
-        machine, chip = settings.machine, settings.machine.neuron
-        return cls(
-            settings=settings,
-            gains=machine.synapse.gains.decode(settings.weights) * chip.slope,
-            offsets=np.zeros(machine.neurons),
-            floors=np.repeat(chip.floors[settings.floors.astype(np.intp)], chip.neurons),
-            ceilings=np.full(machine.neurons, chip.ceiling),
-            neuron_tau=chip.tau,
-            filter_factors=np.ones(settings.filter_on.size),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +52,7 @@ class Image:
 
     emulator: Emulator
     words: NDArray[np.uint16]  # [tile, row, column]
-    places: Integers  # the emulator's number for each of the machine's neurons, or -1
+    places: Ints  # the emulator's number for each of the machine's neurons, or -1
     unit: float  # volts
 
     def pages(self) -> dict[int, bytes]:
@@ -90,7 +62,9 @@ class Image:
         needed[tile, row // PAGE_ROWS] = needed[:, SOURCES // PAGE_ROWS] = True
         words = self.words.astype("<u2")
         return {
-            self.emulator.page(tile, part): words[tile, part * PAGE_ROWS :][:PAGE_ROWS].tobytes()
+            page_number(self.emulator, tile, part): (
+                words[tile, part * PAGE_ROWS :][:PAGE_ROWS].tobytes()
+            )
             for tile, part in np.argwhere(needed).tolist()
         }
 
@@ -103,15 +77,15 @@ def make_image(
     config: Configuration,
     emulator: Emulator,
     *,
-    parts: Parts | None = None,
+    device: Device | None = None,
+    seed: int = 0,
     like: Image | None = None,
 ) -> Image:
-    """The image of `config` on ideal chips, or on `parts`. Neurons stay where they are in `like`.
+    """The image of `config` on the chips that `device` and `seed` name.
 
-    Raise `ParameterError` if it does not fit.
+    Neurons stay where they are in `like`. Raise `ParameterError` if it does not fit.
     """
-    machine = require_configuration(config).machine
-    parts = parts or Parts.nominal(config.settings())
+    machine, parts = config.machine, parts_of(config, device, seed)
     _check_fit(config, emulator, parts)
     netlist = trace_nets(parts.settings, config.symbols)
     places = _place(config, emulator, like)
@@ -138,14 +112,7 @@ def make_image(
     paces = np.full(machine.neurons, pace)
     for loop, safe in _ringing_loops(netlist, parts.gains, pace):
         paces[loop] = safe
-        warnings.warn(
-            f"{config.symbols.neuron_name(int(loop[0]))} is in a direct loop of {len(loop)} "
-            f"neuron(s) that would ring at steps of {emulator.step * 1e6:g} µs, so their time "
-            f"constant is raised to {-emulator.step / math.log1p(-safe) * 1e6:.0f} µs; "
-            "pass the loop through a filter, or weaken it",
-            NeurotileWarning,
-            stacklevel=2,
-        )
+        _warn_of_slowing(config, loop, safe, emulator.step)
     curves = words[:, CURVES].reshape(len(words), NEURONS, -1)
     curves[tile, row, 0] = _signed("an offset, in volts,", parts.offsets[held], unit)
     curves[tile, row, 1] = _voltage(parts.floors[held] / unit)
@@ -173,13 +140,13 @@ def _check_fit(config: Configuration, emulator: Emulator, parts: Parts) -> None:
         )
 
 
-def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Integers:
+def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Ints:
     """Give the whole machine a place if it fits, and else the tiles that are in use."""
     machine, size = config.machine, config.machine.neuron.neurons
     used = np.asarray(config.settings().weights.any(axis=(1, 2)))
     for neurons in config.symbols.populations.values():
         used[np.array(neurons, np.int64) // size] = True
-    if like:
+    if like is not None:
         if len(missing := np.flatnonzero(used & (like.places[::size] < 0))):
             raise ParameterError(
                 f"the update puts weights in tile {missing[0]}, which the emulator left out of "
@@ -198,7 +165,7 @@ def _place(config: Configuration, emulator: Emulator, like: Image | None) -> Int
     return np.where(used[:, None], places, -1).ravel()
 
 
-def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Integers, Array]:
+def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Ints, Floats]:
     """For `[tile, line]`: the signal before any filter, and that filter's time constant or 0."""
     first, sites = netlist.first_filter, netlist.filter_sites
     signals = np.append(np.arange(first), netlist.filter_sources).astype(np.int64)[netlist.lines]
@@ -212,18 +179,16 @@ def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Integers, Array]:
     return np.where(chained, 0, signals), taus[netlist.lines]
 
 
-def _source_words(
-    netlist: Netlist, emulator: Emulator, places: Integers, reference: float
-) -> Integers:
+def _source_words(netlist: Netlist, emulator: Emulator, places: Ints, reference: float) -> Ints:
     """The source word of each signal but the filters."""
-    channels = map(emulator.channel_source, range(netlist.first_neuron - FIRST_CHANNEL))
-    neurons = (emulator.neuron_source(k) if k >= 0 else CONSTANT for k in places.tolist())
+    channels = (channel_source(emulator, k) for k in range(netlist.first_neuron - FIRST_CHANNEL))
+    neurons = (neuron_source(emulator, k) if k >= 0 else CONSTANT for k in places.tolist())
     words = np.array([*[CONSTANT] * FIRST_CHANNEL, *channels, *neurons])
     words[VREF] |= round(reference)
     return words
 
 
-def _rate_words(rates: Array) -> Integers:
+def _rate_words(rates: Floats) -> Ints:
     """Rates from 0 to 1, each with the largest exponent that its mantissa can stand."""
     most = (1 << RATE_BITS) - 1
     exponents = np.floor(np.log2(most / (rates * (most + 1))) / 2).clip(0, (1 << EXPONENT_BITS) - 1)
@@ -231,7 +196,7 @@ def _rate_words(rates: Array) -> Integers:
     return np.asarray(exponents.astype(np.int64) << RATE_BITS | mantissas.astype(np.int64))
 
 
-def _ringing_loops(netlist: Netlist, gains: Array, pace: float) -> Iterator[tuple[Integers, float]]:
+def _ringing_loops(netlist: Netlist, gains: Floats, pace: float) -> Iterator[tuple[Ints, float]]:
     """Direct loops that `pace` would unsettle, each with a pace that is safe.
 
     With all its neurons in their linear range, a mode of eigenvalue `e` is multiplied by
@@ -243,8 +208,8 @@ def _ringing_loops(netlist: Netlist, gains: Array, pace: float) -> Iterator[tupl
     direct = (netlist.lines >= netlist.first_neuron) & (netlist.lines < netlist.first_filter)
     tile, line, member = np.nonzero(gains * direct[:, :, None])
     ends = tile * gains.shape[2] + member, netlist.lines[tile, line] - netlist.first_neuron
-    count = netlist.first_filter - netlist.first_neuron
-    matrix = csr_array((gains[tile, line, member], ends), shape=(count, count))
+    size = netlist.first_filter - netlist.first_neuron
+    matrix = csr_array((gains[tile, line, member], ends), shape=(size, size))
     _, labels = connected_components(matrix, connection="strong")
     for label in np.unique(labels[ends[0]][labels[ends[0]] == labels[ends[1]]]):
         loop = np.flatnonzero(labels == label)
@@ -255,11 +220,22 @@ def _ringing_loops(netlist: Netlist, gains: Array, pace: float) -> Iterator[tupl
             yield loop, max(float(safe), 2.0 ** (1 - KEEP_BITS))
 
 
-def _voltage(units: Array) -> NDArray[np.uint16]:
+def _warn_of_slowing(config: Configuration, loop: Ints, pace: float, step: float) -> None:
+    warnings.warn(
+        f"{config.symbols.neuron_name(int(loop[0]))} is in a direct loop of "
+        f"{count(len(loop), 'neuron')} that would ring at steps of {step * 1e6:g} µs, so the time "
+        f"constant is raised to {-step / math.log1p(-pace) * 1e6:.0f} µs there; "
+        "pass the loop through a filter, or weaken it",
+        NeurotileWarning,
+        stacklevel=3,
+    )
+
+
+def _voltage(units: Floats) -> NDArray[np.uint16]:
     return np.asarray(np.rint(units).clip(0, (1 << VOLT_BITS) - 1), np.uint16)
 
 
-def _signed(name: str, values: Array, step: float) -> NDArray[np.uint16]:
+def _signed(name: str, values: Floats, step: float) -> NDArray[np.uint16]:
     codes, limit = np.rint(values / step), 1 << WORD_BITS - 1
     if (beyond := (codes < -limit) | (codes >= limit)).any():
         raise ParameterError(

@@ -1,12 +1,14 @@
 """The emulator's arithmetic in NumPy. The gateware equals it bit for bit."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Ints
 from neurotile.fpga.design import (
     CONSTANT,
     CURVE_WORDS,
     CURVES,
+    DIRECT,
     EXPONENT_BITS,
     FILTER_POINT,
     GAIN_POINT,
@@ -16,12 +18,10 @@ from neurotile.fpga.design import (
     RATE_BITS,
     RATES,
     SOURCES,
+    channel_source,
+    neuron_source,
 )
-from neurotile.fpga.image import DIRECT, Image
-
-__all__ = ["Model"]
-
-Integers = NDArray[np.int64]
+from neurotile.fpga.image import Image
 
 
 class Model:
@@ -31,9 +31,9 @@ class Model:
         emulator = image.emulator
         self._signals = np.zeros(2 * CONSTANT, np.int64)  # by source word
         self._signals[CONSTANT:] = np.arange(CONSTANT)
-        self._channels = np.array([*map(emulator.channel_source, range(emulator.channels))])
+        self._channels = np.array([channel_source(emulator, k) for k in range(emulator.channels)])
         count = len(image.words) * NEURONS
-        self._neurons = np.array([*map(emulator.neuron_source, range(count))])
+        self._neurons = np.array([neuron_source(emulator, k) for k in range(count)])
         self._filters = np.zeros((len(image.words), LINES), np.int64)
         self.load(image)
 
@@ -50,7 +50,7 @@ class Model:
         self._offsets, self._keeps = offsets.astype(np.int16), keeps % (1 << KEEP_BITS)
 
     @property
-    def outputs(self) -> Integers:
+    def outputs(self) -> Ints:
         """The voltage of each neuron, by the emulator's numbers: see `Image.places`."""
         return self._signals.take(self._neurons)
 

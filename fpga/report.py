@@ -1,13 +1,11 @@
 """What a build achieved: resources, clock and speed."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from neurotile.fpga.design import LINES, Emulator
-
-__all__ = ["BuildReport"]
 
 FORMAT = 1
 
@@ -18,15 +16,21 @@ _BITS_PER_READING = 10 * (2 * (1 + 3 / 256) + 16 / 512)
 
 @dataclass(frozen=True, kw_only=True)
 class BuildReport:
-    """The outcome of `build`. Without synthesis, `bitstream` and `max_clock` are None."""
+    """The outcome of `build`. Printed, it is the text of `report.txt`.
+
+    `board` is the board's title, and `emulator` is None for the control logic alone. `clock` and
+    `max_clock`, which is from nextpnr's timing analysis, are in Hz. `resources` gives how many
+    cells of each kind are used, and how many there are. Without synthesis it is empty, and
+    `max_clock` and the path `bitstream` are None.
+    """
 
     board: str
-    emulator: Emulator | None  # None for the control logic alone
-    clock: int  # Hz
+    emulator: Emulator | None
+    clock: int
     baud: float
-    max_clock: float | None  # Hz, by nextpnr's timing analysis
-    resources: Mapping[str, tuple[int, int]]  # used, and available
-    bitstream: Path | None
+    max_clock: float | None = None
+    resources: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    bitstream: Path | None = None
 
     @property
     def real_time_factor(self) -> float | None:
@@ -38,14 +42,6 @@ class BuildReport:
     def probe_rate(self) -> float:
         """Readings a second that the serial line can carry."""
         return self.baud / _BITS_PER_READING
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `report.json`."""
-        it = self.emulator
-        sizes = it and {"neurons": it.neurons, "step": it.step, "cycles_per_step": it.cycles}
-        names = ("board", "clock", "max_clock", "real_time_factor", "baud", "probe_rate")
-        figures = {name: getattr(self, name) for name in (*names, "resources")}
-        return {"format": FORMAT, "emulator": sizes, **figures}
 
     def __str__(self) -> str:
         rows = {"board": self.board, "logic": "control logic for analog chips"}
@@ -67,3 +63,12 @@ class BuildReport:
         for name, (used, available) in self.resources.items():
             rows[name] = f"{used:,} of {available:,} ({used / available:.0%})"
         return "\n".join(f"{name:18}{text}" for name, text in rows.items())
+
+
+def report_json(report: BuildReport) -> str:
+    """The text of `report.json`."""
+    it = report.emulator
+    sizes = it and {"neurons": it.neurons, "step": it.step, "cycles_per_step": it.cycles}
+    names = ("board", "clock", "max_clock", "real_time_factor", "baud", "probe_rate", "resources")
+    figures = {name: getattr(report, name) for name in names}
+    return json.dumps({"format": FORMAT, "emulator": sizes, **figures}, indent=2) + "\n"

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from neurotile._files import StrPath
 from neurotile.errors import FileError, ToolError
-from neurotile.fpga.board import Board
-
-__all__ = ["find_tool", "program", "run_tool"]
+from neurotile.fpga.board import Board, as_board
 
 PROGRAMMER = "openFPGALoader"
 
@@ -55,8 +53,8 @@ def run_tool(name: str, arguments: Sequence[str], folder: StrPath) -> None:
 
 
 def program(bitstream: StrPath, board: Board | str) -> None:
-    """Load a bitstream into a board that is plugged in, through openFPGALoader."""
-    board = Board.named(board) if isinstance(board, str) else board
+    """Load a bitstream into a board, or the board of that name, through openFPGALoader."""
+    board = as_board(board)
     if not (path := Path(bitstream).absolute()).is_file():
         raise FileError(f"{bitstream}: there is no such bitstream; run `neurotile build` first")
     find_tool(PROGRAMMER)

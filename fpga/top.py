@@ -10,6 +10,7 @@ from amaranth.lib.cdc import ResetSynchronizer
 
 from neurotile.errors import ParameterError
 from neurotile.fpga.board import Board
+from neurotile.fpga.families import FAMILIES
 from neurotile.hw.array import part, pins_of
 
 _POWER_UP = 16e-6  # s; an iCE40's block RAM reads zeros for some microseconds after it is loaded
@@ -51,7 +52,7 @@ class Top(Elaboratable):
             m.submodules.led = led = io.Buffer("o", platform.request("led", dir="-"))
             m.d.comb += led.o.eq(logic.running)
 
-        attributes = Attrs(**dict(self.board.pin_attributes))
+        attributes = Attrs(**self.board.pin_attributes)
         for label, (name, bit, is_input) in self.bits.items():
             direction, value = "i" if is_input else "o", pins_of(logic)[name][0][bit]
             pins = Pins(self.wiring[label], dir=direction)
@@ -63,7 +64,7 @@ class Top(Elaboratable):
     def _add_clock(self, m: Module, platform: Any) -> None:
         clock, source = Signal(name="clock"), round(platform.default_clk_frequency)
         port = platform.request(platform.default_clk, dir="-")
-        locked = self.board.family.pll(m, port, source, self.board.clock, clock)
+        locked = FAMILIES[self.board.family].pll(m, port, source, self.board.clock, clock)
 
         m.domains += [ClockDomain("sync"), ClockDomain("locking", local=True)]
         m.d.comb += [ClockSignal().eq(clock), ClockSignal("locking").eq(clock)]

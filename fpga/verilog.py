@@ -6,8 +6,6 @@ from amaranth.lib import wiring
 
 from neurotile.hw import verilog
 
-__all__ = ["convert"]
-
 _ZEROS = re.compile(
     r"^  initial begin\n((?:    (\S+ ?)\[\d+\] = \d+'h0+;\n)+)  end\n", re.MULTILINE
 )

@@ -17,11 +17,9 @@ from neurotile.hw.controller import ConfigArbiter, Controller
 from neurotile.hw.masters import AdcPins, ChainMaster, TokenMaster
 from neurotile.hw.ports import ChainOp, ChainPort, ConfigPort, DacPort, MuxPins
 from neurotile.machine import Machine
-from neurotile.machine.board import ControlBoard, slot_of
+from neurotile.machine.board import ControlBoard, identity_of, settle_cycles, slot_of
 from neurotile.machine.protocol import CODE_BITS
 from neurotile.machine.registers import layout_of
-
-__all__ = ["BoardLogic", "ChipArray", "Column", "WholeMachine"]
 
 ReadingTap = wiring.Signature({"valid": Out(1), "neuron": Out(16), "code": Out(CODE_BITS)})
 """Shows each ADC reading for one cycle."""
@@ -147,7 +145,7 @@ class BoardLogic(wiring.Component):
     """All the logic of the control board: for an FPGA that drives analog chips."""
 
     def __init__(self, machine: Machine, board: ControlBoard) -> None:
-        self.machine, self.board, self.identity = machine, board, board.identity(machine)
+        self.machine, self.board, self.identity = machine, board, identity_of(board, machine)
         super().__init__({**_BOARD_PINS, "chain": Out(ChainPort), "mux": Out(MuxPins)})
 
     def elaborate(self, platform: object) -> Module:
@@ -156,7 +154,7 @@ class BoardLogic(wiring.Component):
         m.submodules.arbiter = arbiter = ConfigArbiter()
         m.submodules.chains = chains = ChainMaster(self.machine)
         m.submodules.tokens = tokens = TokenMaster(
-            neurons=self.machine.neurons, settle=self.board.settle_cycles
+            neurons=self.machine.neurons, settle=settle_cycles(self.board)
         )
         connect(m, controller.config, arbiter.first)
         connect(m, flipped(self.local), arbiter.second)

@@ -17,8 +17,6 @@ from neurotile.hw.ports import ChainOp, MuxPins
 from neurotile.machine import Machine
 from neurotile.machine.registers import ChipKind, Register, layout_of
 
-__all__ = ["CHIPS", "Chip", "NeuronLogic", "SwitchLogic", "SynapseLogic", "analog_pins"]
-
 _ROW = 1024  # bits; much longer registers crash the WebAssembly build of Yosys
 
 

@@ -7,10 +7,8 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from neurotile.hw.frames import FrameReceiver, FrameTransmitter
 from neurotile.hw.ports import AdcPort, ConfigOp, ConfigPort, DacPort, TimePort
 from neurotile.hw.sequencer import Scanner, Sequencer
-from neurotile.machine.board import ControlBoard
+from neurotile.machine.board import ControlBoard, patience_cycles
 from neurotile.machine.protocol import QUERIES, STORED_BITS, Command, Flag, Identity, Status
-
-__all__ = ["ConfigArbiter", "Controller"]
 
 
 class ConfigArbiter(wiring.Component):
@@ -60,7 +58,7 @@ class Controller(wiring.Component):
         m = Module()
         identity, divisor = self.identity, self.board.divisor
         m.submodules.receiver = receiver = FrameReceiver(
-            divisor=divisor, payload=identity.payload, patience=self.board.patience_cycles
+            divisor=divisor, payload=identity.payload, patience=patience_cycles(self.board)
         )
         m.submodules.transmitter = transmitter = FrameTransmitter(divisor=divisor)
         m.submodules.sequencer = sequencer = Sequencer(identity)

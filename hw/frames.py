@@ -8,8 +8,6 @@ from amaranth.lib.wiring import In, Out
 from neurotile.hw.uart import UartReceiver, UartTransmitter
 from neurotile.machine.protocol import BEGIN, END, ESCAPE, FLIP, REQUEST
 
-__all__ = ["FrameReceiver", "FrameTransmitter"]
-
 _CHECKSUM = 2  # bytes
 
 

@@ -12,8 +12,6 @@ from neurotile.machine import Machine
 from neurotile.machine.protocol import CODE_BITS
 from neurotile.machine.registers import layout_of
 
-__all__ = ["AdcPins", "ChainMaster", "TokenMaster"]
-
 AdcPins = wiring.Signature({"convert": Out(1), "busy": In(1), "code": In(CODE_BITS)})
 """The ADC samples when `convert` rises. `code` is taken in the first cycle that is not `busy`."""
 
@@ -72,7 +70,7 @@ class TokenMaster(wiring.Component):
     """Walks the token to a neuron, lets the common line settle, and starts the ADC.
 
     `phi2` is low while the token moves, so neurons on the way never touch the line.
-    `ControlBoard.scan_timing` states how long this takes.
+    `machine.board.scan_timing` states how long this takes.
     """
 
     def __init__(self, *, neurons: int, settle: int) -> None:

@@ -9,12 +9,13 @@ from cocotb.clock import Clock
 from cocotb.simtime import convert, get_sim_time
 from cocotb.triggers import ClockCycles, Event, FallingEdge, First, ReadOnly, RisingEdge, Timer
 
+from neurotile._checks import positive
+from neurotile.errors import SimulationError
 from neurotile.hw.ports import ConfigOp
 from neurotile.machine.protocol import END
 
-__all__ = ["ConfigDriver", "Monitor", "SerialPort", "now", "start_board"]
-
 _PICOSECONDS = 1e12
+_PATIENCE = 1 << 20  # cycles for which an order may wait
 _RUNS = re.compile("0+|1+")
 
 
@@ -38,7 +39,7 @@ async def start_board(dut: Any, clock: float) -> None:
     for name in ("adc_busy", "adc_code"):
         if hasattr(dut, name):
             getattr(dut, name).value = 0
-    period = 2 * round(_PICOSECONDS / clock / 2)
+    period = 2 * round(_PICOSECONDS / positive("clock", clock) / 2)
     Clock(dut.clk, period, "ps", impl="gpi").start(start_high=False)
     await ClockCycles(dut.clk, 2)
     await FallingEdge(dut.clk)
@@ -51,11 +52,13 @@ async def start_board(dut: Any, clock: float) -> None:
 class SerialPort:
     """The host's end of the serial line: it drives the design's `rx` and listens to its `tx`.
 
-    It wakes on edges, not on every bit or cycle. `baud` may be changed at any time.
+    It wakes on edges, not on every bit or cycle.
     """
 
     def __init__(self, rx: Any, tx: Any, baud: float) -> None:
-        self.rx, self.tx, self.baud = rx, tx, baud
+        self.baud = positive("baud", baud)
+        """Bits a second. It may be changed at any time, and may be wrong on purpose."""
+        self._rx, self._tx = rx, tx
         self._received = bytearray()
         self._ended = Event()
         cocotb.start_soon(self._listen())
@@ -63,13 +66,13 @@ class SerialPort:
     async def write(self, data: bytes) -> None:
         """Send bytes back to back."""
         levels = "".join(f"0{f'{byte:08b}'[::-1]}1" for byte in data)
-        bit = convert(1 / self.baud * _PICOSECONDS, "ps", to="step", round_mode="round")
+        bit = self._bit_time()
         for count, run in enumerate(_RUNS.findall(levels)):
-            self.rx.value = count % 2
+            self._rx.value = count % 2
             await Timer(bit * len(run), "step")
 
     async def read(self, timeout: float) -> bytes:
-        """Bytes up to and including the next `END`; fewer after `timeout` seconds of silence."""
+        """The bytes up to the end of the next frame; fewer after `timeout` seconds of silence."""
         seen = -1
         while END not in self._received and seen < (seen := len(self._received)):
             self._ended.clear()
@@ -82,14 +85,18 @@ class SerialPort:
         """Let simulated time pass."""
         await _timer(seconds)
 
+    def _bit_time(self) -> int:
+        """In the simulator's steps."""
+        return convert(1 / self.baud * _PICOSECONDS, "ps", to="step", round_mode="round")
+
     async def _listen(self) -> None:
         edges: list[tuple[int, int]] = []
         cocotb.start_soon(self._note_edges(edges))
-        falling = FallingEdge(self.tx)
+        falling = FallingEdge(self._tx)
         while True:
             await falling
             start = get_sim_time()
-            bit = convert(1 / self.baud * _PICOSECONDS, "ps", to="step", round_mode="round")
+            bit = self._bit_time()
             await Timer(bit * 19 // 2, "step")  # to the middle of the stop bit
             levels = 0
             for time, level in edges:
@@ -104,14 +111,17 @@ class SerialPort:
 
     async def _note_edges(self, edges: list[tuple[Any, int]]) -> None:
         while True:
-            await self.tx.value_change
-            edges.append((get_sim_time(), self.tx.value == 1))
+            await self._tx.value_change
+            edges.append((get_sim_time(), self._tx.value == 1))
 
 
 class ConfigDriver:
-    """Gives orders on a `ConfigPort` whose pins are named `prefix_valid` and so on."""
+    """Reads and writes pages of the configuration through pins named `prefix_valid` and so on.
 
-    def __init__(self, dut: Any, prefix: str = "local") -> None:
+    By default those are the `local_*` pins of a `neurotile_machine`.
+    """
+
+    def __init__(self, dut: Any, *, prefix: str = "local") -> None:
         self._dut, self._prefix = dut, prefix
 
     async def write(self, page: int, content: bytes) -> None:
@@ -134,17 +144,26 @@ class ConfigDriver:
         await self.order(ConfigOp.LATCH)
         self.release()
 
-    async def order(self, op: ConfigOp, *, patience: int = 1 << 20, **pins: int) -> tuple[int, int]:
-        """Claim the port and give one order. Return `size` and `read_data`."""
+    async def order(
+        self, op: ConfigOp, *, page: int | None = None, index: int = 0, write_data: int = 0
+    ) -> tuple[int, int]:
+        """Claim the port and give one order. Return the pins `size` and `read_data`.
+
+        The page stays as it was unless one is given. The claim lasts until `release`.
+        """
         await FallingEdge(self._dut.clk)
-        for name, value in {"claim": 1, "valid": 1, "op": op.value, **pins}.items():
-            self._pin(name).value = value
-        for _ in range(patience):
+        levels = {"claim": 1, "valid": 1, "op": op.value, "index": index, "write_data": write_data}
+        for name, level in (levels if page is None else levels | {"page": page}).items():
+            self._pin(name).value = level
+        for _ in range(_PATIENCE):
             await RisingEdge(self._dut.clk)
             if self._pin("ready").value == 1:
                 self._pin("valid").value = 0
                 return int(self._pin("size").value), int(self._pin("read_data").value)
-        raise TimeoutError(f"{op.name} was not taken within {patience} cycles")
+        raise SimulationError(
+            f"{op.name} was not taken within {_PATIENCE:,} cycles; "
+            "check that no one else keeps a claim on the port"
+        )
 
     def release(self) -> None:
         """Let others use the port."""
@@ -155,15 +174,16 @@ class ConfigDriver:
 
 
 class Monitor:
-    """Collects `sample()` in `seen`, with settled values, each time `strobe` rises."""
+    """Calls `read()`, once the signals have settled, each time `strobe` rises."""
 
-    def __init__(self, strobe: Any, sample: Callable[[], Any]) -> None:
+    def __init__(self, strobe: Any, read: Callable[[], Any]) -> None:
         self.seen: list[Any] = []
-        cocotb.start_soon(self._watch(strobe, sample))
+        """What the calls have returned."""
+        cocotb.start_soon(self._watch(strobe, read))
 
-    async def _watch(self, strobe: Any, sample: Callable[[], Any]) -> None:
+    async def _watch(self, strobe: Any, read: Callable[[], Any]) -> None:
         while True:
             await RisingEdge(strobe)
             await ReadOnly()
             if strobe.value == 1:  # not a glitch
-                self.seen.append(sample())
+                self.seen.append(read())

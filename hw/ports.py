@@ -11,20 +11,12 @@ from amaranth.lib.wiring import In, Out
 
 from neurotile.machine.protocol import CODE_BITS, OPERAND_BITS
 
-__all__ = [
-    "AdcPort",
-    "ChainOp",
-    "ChainPort",
-    "ConfigOp",
-    "ConfigPort",
-    "DacPort",
-    "MuxPins",
-    "TimePort",
-]
-
 
 class ConfigOp(enum.IntEnum):
-    """An order on a `ConfigPort`."""
+    """An order on a configuration port, such as the machine's `local_*` pins.
+
+    A page is written by `SELECT`, a `WRITE` for each byte and `COMMIT`, and made live by `LATCH`.
+    """
 
     SELECT = 0  # turn to `page`, and answer with its `size`: 0 if there is no such page
     WRITE = 1  # stage byte `index` of the page; all bytes come, in order

@@ -1,19 +1,31 @@
-"""The register map, as Markdown and as a Verilog header, from the one layout and protocol."""
+"""The register map: where a weight lies, and all of it as Markdown and as a Verilog header."""
 
 from collections.abc import Iterable, Sequence
 
+from neurotile._checks import whole
 from neurotile.hw.ports import ConfigOp
 from neurotile.machine import Machine
-from neurotile.machine.board import ControlBoard, fingerprint, page_of
+from neurotile.machine.board import ControlBoard, fingerprint, identity_of, page_of
 from neurotile.machine.protocol import VERSION, Command, Documented, Flag, Instruction, Status
 from neurotile.machine.registers import Register, layout_of
 
-__all__ = ["code_table", "document", "header", "register_table"]
+
+def locate_synapse(machine: Machine, tile: int, line: int, neuron: int) -> tuple[int, int]:
+    """The page that holds `Settings.weights[tile, line, neuron]`, and which of its words it is.
+
+    A page is one chip's register, as the protocol and the machine's `local_*` pins address it.
+    """
+    row, column = divmod(whole("tile", tile, 0, machine.tiles - 1), machine.columns)
+    place, track = divmod(whole("line", line, 0, machine.lines - 1), machine.synapse.lines)
+    place += place >= machine.synapse_chips  # past the neuron chip
+    chip = layout_of(machine).chain(column * machine.tile_width + place)[2 * row + 1]
+    neurons = machine.neuron.neurons
+    return page_of(chip), track * neurons + whole("neuron", neuron, 0, neurons - 1)
 
 
 def register_table(register: Register) -> str:
     """The fields of a register."""
-    return _table(
+    return markdown_table(
         ["field", "first bit", "words", "bits a word", "meaning"],
         (
             [f"`{f.name}`", f.offset, " × ".join(map(str, f.shape)) or 1, f.width, f.meaning]
@@ -25,12 +37,12 @@ def register_table(register: Register) -> str:
 def code_table(codes: type[Documented]) -> str:
     """The members of one of the protocol's enumerations."""
     heads = [codes.__name__.lower(), "value", "meaning"]
-    return _table(heads, ([f"`{code.name}`", code.value, code.meaning] for code in codes))
+    return markdown_table(heads, ([f"`{code.name}`", code.value, code.meaning] for code in codes))
 
 
 def document(machine: Machine, board: ControlBoard) -> str:
     """Everything that a host needs to know about one machine, in Markdown."""
-    layout, identity = layout_of(machine), board.identity(machine)
+    layout, identity = layout_of(machine), identity_of(board, machine)
     parts = [
         "# Register map",
         f"`{machine!r}`, fingerprint 0x{fingerprint(machine):08x}, protocol version {VERSION}.",
@@ -42,7 +54,10 @@ def document(machine: Machine, board: ControlBoard) -> str:
     for register in layout.registers.values():
         parts += [f"## {register.kind.title()} chip: {register.size} B", register_table(register)]
     pages = ([f"0x{page_of(c):08x}", c.kind, c.row, c.column, c.offset] for c in layout.chips)
-    parts += ["## Pages", _table(["page", "chip", "row", "column", "byte in bitstream"], pages)]
+    parts += [
+        "## Pages",
+        markdown_table(["page", "chip", "row", "column", "byte in bitstream"], pages),
+    ]
     parts += ["## Protocol", *map(code_table, (Command, Status, Flag, Instruction))]
     return "\n\n".join(parts) + "\n"
 
@@ -61,6 +76,7 @@ def header(machine: Machine) -> str:
     return "\n".join([*guard, *lines, "`endif", ""])
 
 
-def _table(heads: list[str], rows: Iterable[list[object]]) -> str:
+def markdown_table(heads: list[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table with a row of headings."""
     lines: list[Sequence[object]] = [heads, ["---"] * len(heads), *rows]
     return "\n".join("| " + " | ".join(map(str, cells)) + " |" for cells in lines)

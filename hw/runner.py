@@ -1,7 +1,4 @@
-"""Builds Verilog and runs cocotb tests on it. A failed test, and no test at all, are errors.
-
-cocotb's runner reads the environment, prints and exits, so it gets a process of its own.
-"""
+"""Builds Verilog and runs cocotb tests on it. A failed test, and no test at all, are errors."""
 
 import json
 import os
@@ -10,38 +7,100 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
+from neurotile._checks import whole
 from neurotile._files import StrPath, atomic
-from neurotile.errors import FileError, SimulationError, ToolError
+from neurotile.errors import FileError, ParameterError, SimulationError, ToolError
+from neurotile.hw import launch
+from neurotile.hw.folders import check_folder, write_files
 from neurotile.hw.tools import environment
 
-__all__ = ["Simulation"]
+Sources = StrPath | Iterable[StrPath]
 
-_VERILATOR = [
-    "-Wno-fatal",
-    *("--expand-limit", "4"),  # wide operations stay calls, which compile many times faster
-    *("-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=65536"),  # a chip's outputs are read whole
-]
+
+def run_cocotb(
+    tests: StrPath,
+    sources: Sources,
+    top: str,
+    *,
+    simulator: str = "icarus",
+    waves: StrPath | None = None,
+    only: str | None = None,
+    seed: int = 0,
+    folder: StrPath | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Run the cocotb tests of the `.py` file `tests` on the module `top` of Verilog `sources`.
+
+    Return their names. Raise `SimulationError` if one fails or none runs, and `ToolError` if
+    nothing could be built or started.
+
+    `simulator` is `"icarus"` or `"verilator"`. `waves` is a `.vcd` or `.fst` file to write. `only`
+    is a regular expression for the tests' names, and `seed` is cocotb's. The tests run in another
+    process, with the further environment `variables`, in `folder` if one is given. That keeps
+    `log.txt`.
+    """
+    with working_folder(folder) as place:
+        return Simulation(
+            Path(tests),
+            sources,
+            top,
+            place,
+            simulator=simulator,
+            waves=waves,
+            only=only,
+            seed=seed,
+            variables=variables,
+        ).finish()
+
+
+@contextmanager
+def working_folder(folder: StrPath | None) -> Iterator[Path]:
+    """`folder`, or else a temporary one."""
+    if folder is not None:
+        yield check_folder(folder)
+        return
+    with tempfile.TemporaryDirectory(prefix="neurotile-") as scratch:
+        yield Path(scratch)
+
+
+def as_paths(sources: Sources) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(sources)] if isinstance(sources, str | os.PathLike) else [*map(Path, sources)]
+
+
+def check_module_name(what: str, name: object) -> None:
+    """Refuse a name that Verilog could write only in its escaped form."""
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ParameterError(
+            f"{what} is {name!r}, which cannot name a Verilog module; "
+            "use letters, digits and underscores, with no digit first"
+        )
+
+
+def wave_format(waves: StrPath) -> str:
+    """The suffix of a file of waveforms. Refuse one that names no format."""
+    if (suffix := Path(waves).suffix.lower()) not in (".fst", ".vcd"):
+        raise FileError(f"{waves}: waveforms are saved as .fst or .vcd; choose one")
+    return suffix
 
 
 class Simulation:
-    """Starts the cocotb tests in `module` on `top`, working in `folder`. Then call `finish`.
-
-    `module` is a dotted name or the path of a `.py` file. `only` is a pattern for test names.
-    `waves` is where to put the waveforms: FST if its name ends in `.fst`, else VCD.
-    """
+    """`run_cocotb` in the background, until `finish`. `tests` may also be a module's name."""
 
     def __init__(
         self,
-        sources: Iterable[StrPath],
+        tests: Path | str,
+        sources: Sources,
         top: str,
-        module: StrPath,
-        folder: StrPath,
+        folder: Path,
         *,
         simulator: str = "icarus",
         waves: StrPath | None = None,
@@ -50,30 +109,41 @@ class Simulation:
         variables: Mapping[str, str] | None = None,
         stdin: int = subprocess.DEVNULL,
     ) -> None:
-        self.folder, self.waves = Path(folder).resolve(), waves
-        files, search = [Path(source).resolve() for source in sources], list(sys.path)
-        script = Path(module).resolve() if os.fspath(module).endswith(".py") else None
-        for file in [*files, script] if script else files:
-            if not file.is_file():
-                raise FileError(f"{file}: there is no such file; check the path")
-        if script:
-            search, module = [str(script.parent), *search], script.stem
-        self._dump = None
-        if waves is not None:
-            self._dump = "waves.fst" if Path(waves).suffix.lower() == ".fst" else "waves.vcd"
-        job = {"sources": [*map(str, files)], "top": top, "module": os.fspath(module)}
-        options = {"simulator": simulator, "dump": self._dump, "only": only, "seed": seed}
+        check_module_name("top", top)
+        _check_pattern(only)
+        files, seed = [_source(path, simulator) for path in as_paths(sources)], whole("seed", seed)
+        script = _script(tests) if isinstance(tests, Path) else None
+        self._folder = folder.resolve()
+        self._waves = None if waves is None else Path(waves).absolute()
+        self._dump = None if waves is None else f"waves{wave_format(waves)}"
+
         env = environment(simulator) | dict(variables or {})
+        search = [str(script.parent), *sys.path] if script else sys.path
         env["PYTHONPATH"] = os.pathsep.join(str(Path(entry).resolve()) for entry in search)
         # By default cocotb has pytest rewrite every module imported, NumPy and SciPy included.
         env.setdefault("COCOTB_REWRITE_ASSERTION_FILES", script.name if script else "")
         env.pop("PYTEST_CURRENT_TEST", None)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "results.xml").unlink(missing_ok=True)
-        with (self.folder / "log.txt").open("w") as log:
+
+        write_files(self._folder, {"log.txt": b""})
+        (self._folder / "results.xml").unlink(missing_ok=True)
+        # The build has a folder of its own, since make cannot work in one with a space in its name.
+        build = tempfile.mkdtemp(prefix="neurotile-")
+        self._tidy = weakref.finalize(self, shutil.rmtree, build, ignore_errors=True)
+        job = launch.Job(
+            simulator=simulator,
+            sources=[file for file in files if not file.endswith(".vlt")],
+            rules=[file for file in files if file.endswith(".vlt")],
+            top=top,
+            module=script.stem if script else str(tests),
+            build=build,
+            dump=self._dump,
+            only=only,
+            seed=seed,
+        )
+        with (self._folder / "log.txt").open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, json.dumps(job | options)],
-                cwd=self.folder,
+                [sys.executable, "-m", launch.__name__, json.dumps(asdict(job))],
+                cwd=self._folder,
                 env=env,
                 stdin=stdin,
                 stdout=log,
@@ -87,11 +157,11 @@ class Simulation:
             status = self._process.wait()
         finally:
             self.kill()
-        if self.waves is not None and self._dump and (self.folder / self._dump).exists():
-            with atomic(self.waves) as scratch:
-                shutil.copyfile(self.folder / self._dump, scratch)
+        if self._waves and self._dump and (self._folder / self._dump).exists():
+            with atomic(self._waves) as scratch:
+                shutil.copyfile(self._folder / self._dump, scratch)
         try:
-            cases = list(ElementTree.parse(self.folder / "results.xml").iter("testcase"))
+            cases = list(ElementTree.parse(self._folder / "results.xml").iter("testcase"))
         except (OSError, ElementTree.ParseError):
             raise ToolError(f"the HDL simulation did not build or run:\n{self._tail()}") from None
         failures = [
@@ -113,60 +183,47 @@ class Simulation:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+        self._tidy()
 
     @property
     def log(self) -> str:
         """What the tools and the tests have printed."""
-        return (self.folder / "log.txt").read_text(errors="replace")
+        return (self._folder / "log.txt").read_text(errors="replace")
 
     def _tail(self) -> str:
         return "\n".join(line.strip()[:200] for line in self.log.splitlines()[-12:])
 
 
-def _launch(job: dict[str, Any]) -> None:
-    """Build and run, in the child process."""
-    from cocotb_tools.runner import get_runner
-
-    top, dump = job["top"], job["dump"]
-    sources = [source for source in job["sources"] if not source.endswith(".vlt")]
-    build, test, after = [], [], []
-    if job["simulator"] == "verilator":
-        build += _VERILATOR
-        # Verilator has no X. Starting what has no initial value at random shows the same faults.
-        test += ["+verilator+rand+reset+2", f"+verilator+seed+{job['seed'] % 2**30 + 1}"]
-        if rules := [source for source in job["sources"] if source.endswith(".vlt")]:
-            # They say what is visible of the generated modules. The user's own stay visible whole.
-            own = [Path(file) for file in sources if not Path(file).name.startswith("neurotile_")]
-            text = "".join(file.read_text(errors="replace") for file in own)
-            names = re.findall(r"^\s*module\s+(\w+)", text, re.MULTILINE)
-            lines = [f'public_flat_rw -module "{name}" -var "*"\n' for name in names]
-            Path("own.vlt").write_text("`verilator_config\n" + "".join(lines))
-            sources, build = [*rules, "own.vlt", *sources], [*build, "--no-public-flat-rw"]
-        if dump:
-            build += ["--trace-fst" if dump.endswith(".fst") else "--trace"]
-            test += ["--trace", "--trace-file", dump]
-    elif dump:
-        text = f'module dump; initial begin $dumpfile("{dump}"); $dumpvars(0, {top}); end endmodule'
-        Path("dump.v").write_text(text)
-        sources, build = [*sources, "dump.v"], ["-s", "dump"]
-        after = [f"-{dump[-3:]}"]  # the last format on vvp's command line wins
-    if after:
-        os.environ["SIM_CMD_SUFFIX"] = " ".join(after)
-    runner = get_runner(job["simulator"])
-    runner.build(
-        sources=sources,
-        includes=sorted({Path(source).parent for source in sources}),
-        hdl_toplevel=top,
-        build_dir=".",
-        build_args=build,
-        timescale=("1ns", "1ps"),
-        always=True,
-    )
-    runner.test(job["module"], top, seed=job["seed"], test_filter=job["only"], test_args=test)
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise FileError(f"{path}: there is no such file; check the path")
+    return path.resolve()
 
 
-if __name__ == "__main__":
+def _source(path: Path, simulator: str) -> str:
+    file = str(_existing(path))
+    for mark in '"$' if simulator == "verilator" else '"':
+        if mark in file:
+            raise FileError(f"{file}: {simulator} cannot read a path with {mark} in it; rename it")
+    return file
+
+
+def _script(path: Path) -> Path:
+    """A file of tests. cocotb imports it by name, from a list that commas separate."""
+    script = _existing(path)
+    if script.suffix != ".py" or {".", ","} & set(script.stem):
+        raise FileError(
+            f"{path}: cocotb cannot import it; name it NAME.py, with no dot or comma in NAME"
+        )
+    if script.stem in sys.stdlib_module_names:
+        raise FileError(f"{path}: it would hide Python's own {script.stem} module; rename it")
+    if os.pathsep in str(script.parent):
+        raise FileError(f"{script}: cocotb cannot import from a path with {os.pathsep!r}; move it")
+    return script
+
+
+def _check_pattern(only: str | None) -> None:
     try:
-        _launch(json.loads(sys.argv[1]))
-    except (RuntimeError, ValueError, OSError) as error:
-        sys.exit(str(error))
+        re.compile("" if only is None else only)
+    except (re.error, TypeError) as error:
+        raise ParameterError(f"only must be a regular expression, not {only!r} ({error})") from None

@@ -7,8 +7,6 @@ from amaranth.lib.wiring import In, Out
 from neurotile.hw.ports import AdcPort, ConfigOp, ConfigPort, DacPort, TimePort
 from neurotile.machine.protocol import CODE_BITS, DISCHARGE, OPERAND_BITS, Identity, Instruction
 
-__all__ = ["Scanner", "Sequencer"]
-
 TablePort = wiring.Signature({"write": Out(1), "address": Out(16), "word": Out(32)})
 """Writes a word of a table, which then ends after that word."""
 

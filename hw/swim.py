@@ -12,8 +12,6 @@ from amaranth.lib.wiring import In, Out
 
 from neurotile._checks import whole
 
-__all__ = ["SwimChain"]
-
 REACH = 7
 """Segments that an event travels each way (published)."""
 _OFFSETS = 2 * REACH + 1
@@ -87,29 +85,31 @@ class SwimChain(wiring.Component):
     """
 
     def __init__(self, *, segments: int = 12, delay: int = 100) -> None:
-        self.segments, self.delay = whole("segments", segments, 2, 256), whole("delay", delay, 1)
+        self._MustUse__silence = True  # or Amaranth would add a warning to a refusal
+        self._segments, self._delay = whole("segments", segments, 2, 256), whole("delay", delay, 1)
         super().__init__(
             {
                 "tick": In(1),
-                "bursts": In(2 * self.segments),
-                "synapses": Out(2 * self.segments * _OFFSETS),
+                "bursts": In(2 * self._segments),
+                "synapses": Out(2 * self._segments * _OFFSETS),
                 "busy": Out(1),
                 "fault": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
+        """The logic, for Amaranth."""
         m = Module()
-        now, bursts = Signal(range(self.delay + 1)), Signal.like(self.bursts)
+        now, bursts = Signal(range(self._delay + 1)), Signal.like(self.bursts)
         with m.If(self.tick):
             m.d.sync += [now.eq(now + 1), bursts.eq(self.bursts)]
 
         links = []
-        heard = {(k, 0): bursts.word_select(k, 2) for k in range(self.segments)}
+        heard = {(k, 0): bursts.word_select(k, 2) for k in range(self._segments)}
         for name, way in (("tailward", 1), ("headward", -1)):
-            order, previous = range(self.segments)[::way], None
+            order, previous = range(self._segments)[::way], None
             for segment in order[:-1]:
-                m.submodules[f"{name}_{segment}"] = link = _Link(self.delay)
+                m.submodules[f"{name}_{segment}"] = link = _Link(self._delay)
                 m.d.comb += [link.now.eq(now), link.bursts.eq(heard[segment, 0])]
                 if previous is not None:
                     wiring.connect(m, previous.leaving, link.arriving)
@@ -127,7 +127,7 @@ class SwimChain(wiring.Component):
         m.d.comb += self.synapses.eq(
             Cat(
                 heard[segment, offset][1 - side] if (segment, offset) in heard else 0
-                for segment in range(self.segments)
+                for segment in range(self._segments)
                 for side in range(2)
                 for offset in offsets
             )

@@ -13,8 +13,6 @@ from typing import NamedTuple
 from neurotile._checks import choices
 from neurotile.errors import ParameterError, ToolError
 
-__all__ = ["SIMULATORS", "environment", "ngspice"]
-
 
 class Tool(NamedTuple):
     """An outside program."""
@@ -29,6 +27,8 @@ SIMULATORS = {
     "verilator": Tool("verilator", "--version", "5.036"),
 }
 NGSPICE = Tool("ngspice", "--version", "39")
+
+_COMPLETE = "complete"  # the file that marks a finished installation
 
 
 def environment(simulator: str) -> dict[str, str]:
@@ -56,13 +56,44 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "neurotile"
 
 
+def fetched(tool: Tool, root: Path) -> Path | None:
+    """Our own copy of a tool's program under `root`, if it has been installed."""
+    prefix = root / tool.program
+    return prefix / "bin" / tool.program if (prefix / _COMPLETE).exists() else None
+
+
+def version_of(program: str, flag: str) -> str | None:
+    """The version that a program prints for `flag`, or None if it gives none."""
+    try:
+        done = subprocess.run(
+            [program, flag], stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"(?<=ngspice-)\d+|\d+(\.\d+)+", done.stdout + done.stderr)
+    return found[0].decode() if found else None
+
+
+def new_enough(tool: Tool, version: str | None) -> bool:
+    """Whether that version of the tool works."""
+    return version is not None and _numbers(version) >= _numbers(tool.oldest)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
 @cache
 def _installed(tool: Tool, path: str, root: Path) -> Path | None:
     """The folder of our own copy of a tool, or None if the one on `path` will do."""
-    if new_enough(tool, path):
+    program = shutil.which(tool.program, path=path)
+    if program and new_enough(tool, version_of(program, tool.flag)):
         return None
     if os.name != "posix":
-        raise ToolError("co-simulation needs Linux or macOS; on Windows, run it in WSL")
+        raise ToolError(
+            f"{tool.program} {tool.oldest} or newer is not on PATH, and can be fetched only on "
+            "Linux or macOS; on Windows, run this in WSL"
+        )
     import fcntl
 
     prefix = root / tool.program
@@ -70,11 +101,11 @@ def _installed(tool: Tool, path: str, root: Path) -> Path | None:
         root.mkdir(parents=True, exist_ok=True)
         with (root / f"{tool.program}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # parallel tests all arrive here at once
-            if not (prefix / "complete").exists():
+            if not fetched(tool, root):
                 print(f"installing {tool.program} from conda-forge in {prefix}", file=sys.stderr)
                 shutil.rmtree(prefix, ignore_errors=True)
                 _install(tool, prefix)
-                (prefix / "complete").touch()
+                (prefix / _COMPLETE).touch()
     except Exception as error:  # rattler's errors have no common root
         raise ToolError(
             f"{tool.program} {tool.oldest} or newer is not on PATH, and installing it from "
@@ -82,20 +113,6 @@ def _installed(tool: Tool, path: str, root: Path) -> Path | None:
             "your package manager, or set NEUROTILE_CACHE to a writable folder and go online"
         ) from None
     return prefix / "bin"
-
-
-def new_enough(tool: Tool, path: str) -> bool:
-    """Whether a version of the tool that works is on `path`."""
-    if not (program := shutil.which(tool.program, path=path)):
-        return False
-    try:
-        text = subprocess.run([program, tool.flag], capture_output=True, text=True).stdout
-    except OSError:
-        return False
-    found = re.search(r"(?:ngspice-(\d+)|(\d+)\.(\d+))", text)
-    return bool(
-        found and [*map(int, filter(None, found.groups()))] >= [*map(int, tool.oldest.split("."))]
-    )
 
 
 def _install(tool: Tool, prefix: Path) -> None:

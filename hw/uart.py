@@ -7,8 +7,6 @@ from amaranth.lib.wiring import In, Out
 
 from neurotile._checks import whole
 
-__all__ = ["UartReceiver", "UartTransmitter"]
-
 _BITS = 10  # start, data, stop
 
 

@@ -11,16 +11,17 @@ from amaranth.back import rtlil
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
-from neurotile._files import StrPath, atomic
-from neurotile.errors import ToolError
+from neurotile._checks import instance
+from neurotile._files import StrPath
+from neurotile.errors import ParameterError, ToolError
 from neurotile.hw import register_map
 from neurotile.hw.array import BoardLogic, ChipArray, Column, WholeMachine, column_kind, pins_of
 from neurotile.hw.chips import CHIPS, SynapseLogic, analog_pins
+from neurotile.hw.folders import check_folder, write_files
+from neurotile.hw.runner import check_module_name
 from neurotile.machine import Machine
-from neurotile.machine.board import ControlBoard
+from neurotile.machine.board import ControlBoard, identity_of
 from neurotile.machine.registers import layout_of
-
-__all__ = ["TOP", "convert", "modules", "write_hdl"]
 
 TOP = "neurotile_machine"
 
@@ -39,7 +40,13 @@ _WAKE = r"""`ifdef __ICARUS__
 
 
 def convert(component: wiring.Component, name: str) -> str:
-    """The Verilog of any component. A port such as `dac.code` is named `dac_code`."""
+    """The Verilog of any Amaranth component, as the module `name`.
+
+    A port such as `dac.code` is named `dac_code`.
+    """
+    instance("component", component, wiring.Component)
+    component._MustUse__silence = True  # or Amaranth would add a warning to any refusal
+    check_module_name("name", name)
     ports = {
         pin: (value, PortDirection.Input if is_input else PortDirection.Output)
         for pin, (value, is_input) in pins_of(component).items()
@@ -47,6 +54,8 @@ def convert(component: wiring.Component, name: str) -> str:
     netlist = rtlil.convert(component, name=name, ports=ports, emit_src=False)
     # Folding constants would split the synapse decoder's masked words into thousands of bits.
     text = _print(netlist, fold=not isinstance(component, SynapseLogic))
+    if re.search(rf"^module \\{name} ", text, re.MULTILINE):  # Yosys knows the keywords
+        raise ParameterError(f"name is {name!r}, which is a keyword of Verilog; choose another")
     body = _TRIGGER.sub(_WAKE, text[text.index("module ") :])
     body = body.replace(" = ! ", " = ~| ")  # the same test for zero, which lint accepts of vectors
     body = "endmodule\n".join(map(_merge_flip_flops, body.split("endmodule\n")))
@@ -90,7 +99,7 @@ def _merge_flip_flops(module: str) -> str:
 @lru_cache(maxsize=4)
 def modules(machine: Machine, board: ControlBoard) -> dict[str, str]:
     """The Verilog of every module of a machine, by name. `TOP` is the whole."""
-    board.identity(machine)  # refuses a machine too large, before the slow part
+    identity_of(board, machine)  # refuses a machine too large, before the slow part
     makers: dict[str, Callable[[], wiring.Component]] = {
         f"neurotile_{kind}_chip": partial(logic, machine) for kind, logic in CHIPS.items()
     }
@@ -102,17 +111,22 @@ def modules(machine: Machine, board: ControlBoard) -> dict[str, str]:
     return {name: convert(make(), name) for name, make in makers.items()}
 
 
-def write_hdl(folder: StrPath, machine: Machine, board: ControlBoard | None = None) -> list[Path]:
-    """Write the Verilog, a header of constants and the register map. Return the sources."""
-    board = board or ControlBoard()
+def write_hdl(
+    machine: Machine, folder: StrPath, *, board: ControlBoard | None = None
+) -> list[Path]:
+    """Write a machine's Verilog, a header of constants and the register map to `folder`.
+
+    `board` is `ControlBoard()` by default. Return the files that an HDL simulator reads.
+    """
+    instance("machine", machine, Machine)
+    board = ControlBoard() if board is None else instance("board", board, ControlBoard)
+    folder = check_folder(folder)
     files = {f"{name}.v": text for name, text in modules(machine, board).items()}
     files["neurotile.vh"] = register_map.header(machine)
     files["register_map.md"] = register_map.document(machine, board)
     files["neurotile.vlt"] = _visible(machine, board)
-    for name, text in files.items():
-        with atomic(Path(folder) / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    return [Path(folder) / name for name in files if name.endswith((".v", ".vlt"))]
+    write_files(folder, {name: text.encode() for name, text in files.items()})
+    return [folder / name for name in files if name.endswith((".v", ".vlt"))]
 
 
 def _visible(machine: Machine, board: ControlBoard) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 import neurotile as nt
 from neurotile.host import Bench, run_testbench
-from neurotile.machine.board import locate_synapse
+from neurotile.hw import locate_synapse
 
 MACHINE = nt.Machine(rows=1, columns=1)
 
@@ -35,10 +35,10 @@ async def the_output_is_steered_to_its_target(dut):
     trace = await bench.record(0.024, sample=0.004)
 
     np.testing.assert_allclose(trace["y"][:, 0], [0.25, 0.5, 0.75, 1, 1.25, 1.25, 1.25], atol=1e-3)
-    gains = MACHINE.synapse.gains.decode(bench.analog.settings().weights)
+    gains = MACHINE.synapse.gains.decode(bench.configuration.settings().weights)
     assert gains[tile, line, neuron] == gains.sum() == 5 / 8
 
 
 if __name__ == "__main__":
     block = Path(__file__).with_name("homeostat.v")
-    print("passed:", *run_testbench(__file__, MACHINE, sources=[block], top="top"))
+    print("passed:", *run_testbench(__file__, MACHINE, sources=block, top="top"))

@@ -2,15 +2,14 @@
 
 from neurotile.fpga.board import Board
 from neurotile.fpga.design import Emulator
-from neurotile.fpga.families import ICE40
 
 BOARD = Board(
     title="iCEBreaker",
     platform="amaranth_boards.icebreaker.ICEBreakerPlatform",
-    family=ICE40,
+    family="ice40",
     programmer="ice40_generic",
     emulator=Emulator(engines=1, depth=4, lanes=8, rate=50_000),
-    soft=True,
+    soft_multipliers=True,
     clock=30_000_000,
     program=256,
     samples=768,

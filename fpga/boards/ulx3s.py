@@ -2,12 +2,11 @@
 
 from neurotile.fpga.board import Board
 from neurotile.fpga.design import Emulator
-from neurotile.fpga.families import ECP5
 
 BOARD = Board(
     title="ULX3S 85F",
     platform="amaranth_boards.ulx3s.ULX3S_85F_Platform",
-    family=ECP5,
+    family="ecp5",
     programmer="ulx3s",
     emulator=Emulator(engines=5, depth=10, lanes=16, rate=100_000),
     clock=75_000_000,
@@ -15,5 +14,5 @@ BOARD = Board(
     samples=16384,
     # Pairs 11 to 17 are left alone: the board's ESP32 and ADC share them.
     pins=tuple(f"gpio_0:{pair}{side}" for pair in (*range(11), *range(18, 28)) for side in "+-"),
-    pin_attributes=(("IO_TYPE", "LVCMOS33"),),
+    pin_attributes={"IO_TYPE": "LVCMOS33"},
 )

@@ -7,9 +7,9 @@ import cocotb
 import numpy as np
 from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
 
-from neurotile.fpga import Emulator, Model
-from neurotile.fpga.design import CONSTANT, RATES, SOURCES
-from neurotile.fpga.image import DIRECT
+from neurotile.fpga import Emulator
+from neurotile.fpga.design import CONSTANT, DIRECT, RATES, SOURCES
+from neurotile.fpga.model import Model
 from neurotile.hw.pins import ConfigDriver, now, start_board
 from neurotile.hw.ports import ConfigOp
 from support.emulators import TOP, random_image, voltages
@@ -23,7 +23,7 @@ class Core:
     """The core, beside its model."""
 
     def __init__(self, dut, image):
-        self.dut, self.model, self.config = dut, Model(image), ConfigDriver(dut, "config")
+        self.dut, self.model, self.config = dut, Model(image), ConfigDriver(dut, prefix="config")
         self.image, self.pages = image, {}
 
     @classmethod

@@ -13,9 +13,10 @@ from click.testing import CliRunner
 import neurotile as nt
 from neurotile.cli import main
 from neurotile.errors import ParameterError, ToolError
-from neurotile.fpga import Board, Model, build, make_image, program
-from neurotile.fpga.board import board_names
-from neurotile.host.serial_port import connect_serial
+from neurotile.fpga import Board, Emulator, build, program
+from neurotile.fpga.board import board_names, controller_of
+from neurotile.fpga.families import FAMILIES
+from neurotile.host import connect
 from neurotile.library import workloads
 from neurotile.machine import Converter, Machine
 from support.hardware import two_layers
@@ -84,21 +85,15 @@ def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tm
     net.connect(cells, cells, weights, tau=5e-3)
     net.connect(net.input("x", 3), cells, rng.choice([-1, 0.25, 0.5, 10 / 7], (64, 3)))
     config = nt.compile(net, Machine(2, 2, adc=fine, dac=fine))
-    image, volts = make_image(config, board.emulator), [4.0, 1.0, 2.5]
-    model, places = Model(image), image.places[list(config.symbols.populations["cells"])]
-    model.stimulate(image.encode(volts))
-    expected = []
-    for _ in range(4):
-        expected.append(model.outputs[places])
-        model.run(10)
 
-    with (
-        simulated(verilog, "harness", board.control, tmp_path) as port,
-        connect_serial(config, port, timeout=PATIENCE) as chip,
-    ):
-        chip.stimulate({"x": volts})
-        trace = chip.record(6e-4, sample=2e-4)
-    np.testing.assert_array_equal(np.rint(trace["cells"] / image.unit), expected)
+    def readings(backend, **options):
+        with connect(config, backend, **options) as chip:
+            chip.stimulate({"x": [4.0, 1.0, 2.5]})
+            return chip.record(6e-4, sample=2e-4)
+
+    with simulated(verilog, "harness", controller_of(board), tmp_path) as port:
+        trace = readings("serial", port=port, timeout=PATIENCE)
+    np.testing.assert_array_equal(trace["cells"], readings("emulator", board=board)["cells"])
     assert trace["cells"].max() == 4
     assert (trace["cells"][3] != trace["cells"][2]).sum() > 10  # or the run would prove little
 
@@ -147,7 +142,7 @@ def test_mistakes_give_one_clear_error_and_no_files(tmp_path, monkeypatch):
     monkeypatch.setattr("sysconfig.get_path", lambda name: os.fspath(tmp_path))
     assert "yosys is not installed; run `pip install '.[fpga]'`" in neurotile(line, 1).stderr
     assert "openFPGALoader is not installed" in neurotile(f"{line} --program", 1).stderr
-    monkeypatch.setitem(sys.modules, "amaranth_boards.icebreaker", None)
+    monkeypatch.setitem(sys.modules, "amaranth_boards", None)
     assert "pip install '.[fpga]'" in neurotile(line, 1).stderr
     assert not Path("out").exists()
 
@@ -164,9 +159,38 @@ def test_the_control_logic_is_exported_with_its_constraints_and_wiring(name, tmp
     assert f"| `power_on` | `{board.pins[0]}` |" in wiring
     assert "`chain_column[3]`" in wiring
     assert "`chain_column[4]`" not in wiring
-    assert "receive_2__io" in (tmp_path / f"neurotile_top{board.family.constraints}").read_text()
+    assert (
+        "receive_2__io"
+        in (tmp_path / f"neurotile_top{FAMILIES[board.family].constraints}").read_text()
+    )
+    with pytest.raises(ParameterError, match="nowhere_0:1"):
+        build(config, replace(board, pins=("nowhere_0:1", *board.pins)), tmp_path, logic="control")
     with pytest.raises(ParameterError, match=r"needs 14 pins, but the .* has 3 free"):
         build(config, replace(board, pins=board.pins[:3]), tmp_path, logic="control")
+
+
+def test_a_board_of_the_users_own_is_exported(tmp_path):
+    board = Board(
+        title="iCE40 HX8K",
+        platform="amaranth_boards.ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform",
+        family="ice40",
+        programmer="ice40_generic",
+        emulator=Emulator(lanes=1, rate=20_000),
+        clock=24_000_000,
+    )
+    config, done = nt.compile(nt.Network.load(NET)), []
+    report = build(config, board, tmp_path, synthesise=False, progress=done.append)
+    assert report.real_time_factor == 1200 / (16 * 64 + 4 + 14)
+    assert "set_io uart_0__rx__io B10" in (tmp_path / "neurotile_top.pcf").read_text()
+    assert done == [1]
+    for change, words in [
+        ({"family": "ice-40"}, "did you mean 'ice40'"),
+        ({"clock": 0}, "Board.clock must be"),
+        ({"platform": "amaranth_boards.icebreaker.Absent"}, "cannot be loaded"),
+        ({"platform": "amaranth_boards.fomu_pvt.FomuPVTPlatform"}, "has no `uart`"),
+    ]:
+        with pytest.raises(ParameterError, match=words):
+            build(config, replace(board, **change), tmp_path, synthesise=False)
 
 
 def test_a_shorter_step_holds_fewer_tiles():

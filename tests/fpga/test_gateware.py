@@ -8,7 +8,7 @@ from neurotile.fpga import Board, Emulator
 from neurotile.fpga.control import ControlLogic
 from neurotile.fpga.gateware import EmulatorCore
 from neurotile.fpga.verilog import convert
-from neurotile.hw import Simulation
+from neurotile.hw import run_cocotb
 from neurotile.machine import Machine
 from neurotile.machine.board import ControlBoard
 
@@ -32,7 +32,9 @@ def test_the_core_equals_its_model(emulator, soft, tmp_path):
 def test_each_board_keeps_real_time_by_counted_cycles(name, neurons, step, tmp_path):
     board = Board.named(name)
     assert (board.emulator.neurons, board.emulator.step) == (neurons, step)
-    simulate(board.emulator, round(board.clock * step), board.soft, tmp_path, "keeps_time")
+    simulate(
+        board.emulator, round(board.clock * step), board.soft_multipliers, tmp_path, "keeps_time"
+    )
 
 
 def simulate(emulator, period, soft, folder, only):
@@ -40,11 +42,11 @@ def simulate(emulator, period, soft, folder, only):
     source.write_text(convert(EmulatorCore(emulator, period=period, soft=soft), "core"))
     variables = {"EMULATOR": json.dumps(asdict(emulator)), "PERIOD": str(period)}
     bench = Path(__file__).with_name("core_bench.py")
-    Simulation([source], "core", bench, folder, variables=variables, only=only).finish()
+    run_cocotb(bench, source, "core", variables=variables, only=only)
 
 
 def test_the_control_logic_works_through_shift_registers(tmp_path):
     logic = ControlLogic(Machine(1, 2), ControlBoard(clock=600_000, program=8, samples=8))
     source = tmp_path / "control.v"
     source.write_text(convert(logic, "control"))
-    Simulation([source], "control", Path(__file__).with_name("control_bench.py"), tmp_path).finish()
+    run_cocotb(Path(__file__).with_name("control_bench.py"), source, "control")

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 import neurotile as nt
 from neurotile import library
 from neurotile.errors import NeurotileWarning, ParameterError
-from neurotile.fpga import Board, Emulator, Model, make_image
-from neurotile.host.emulated import parts_of
+from neurotile.fpga import Board, Emulator
+from neurotile.fpga.image import make_image
+from neurotile.fpga.model import Model
 from neurotile.library import workloads
 from neurotile.machine import (
     Configuration,
@@ -32,9 +33,9 @@ BOUND = 0.005 * 4.0  # V
 BOARDS = {name: Board.named(name).emulator for name in ("icebreaker", "ulx3s")}
 
 
-def emulate(config, inputs, duration, emulator, sample=1e-3, parts=None):
+def emulate(config, inputs, duration, emulator, sample=1e-3, **chips):
     """The model's trace, with each step's input taken at its middle."""
-    image = make_image(config, emulator, parts=parts)
+    image = make_image(config, emulator, **chips)
     model, steps = Model(image), round(duration * emulator.rate)
     middles = (np.arange(steps) + 0.5) * emulator.step
     rows = [model.outputs]
@@ -51,8 +52,7 @@ def gap(config, inputs, duration, emulator, device=None, seed=0):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*ceiling.*")
         exact = nt.simulate(config, inputs, duration, device=device, seed=seed)
-    parts = parts_of(config, device, seed) if device else None
-    trace = emulate(config, inputs, duration, emulator, parts=parts)
+    trace = emulate(config, inputs, duration, emulator, device=device, seed=seed)
     assert max(np.ptp(volts, axis=0).max() for volts in trace.values()) > 10 * BOUND
     return max(np.abs(trace[name] - exact[name]).max() for name in trace)
 
@@ -107,16 +107,9 @@ def test_an_image_carries_the_flaws_of_the_chosen_chips():
     device = Device(*flaws)
     assert gap(config, inputs, 0.02, BOARDS["ulx3s"], device, seed=4) < BOUND
     one, other = (
-        emulate(config, inputs, 0.005, BOARDS["ulx3s"], parts=parts_of(config, device, seed))
-        for seed in (4, 5)
+        emulate(config, inputs, 0.005, BOARDS["ulx3s"], device=device, seed=seed) for seed in (4, 5)
     )
     assert np.abs(one["group0"] - other["group0"]).max() > 20 * BOUND
-
-
-def test_ideal_chips_give_the_nominal_image():
-    config, emulator = two_layers(), Emulator(depth=4)
-    nominal = make_image(config, emulator)
-    assert make_image(config, emulator, parts=parts_of(config, None)).pages() == nominal.pages()
 
 
 def test_the_slowest_filter_follows_its_exponential_and_never_stalls():

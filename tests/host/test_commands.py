@@ -1,5 +1,6 @@
 """`neurotile cosim`, `neurotile hdl` and the example testbench, as a user runs them."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,20 @@ def test_cosim_and_run_write_the_same_table(tmp_path):
     np.testing.assert_allclose(cosim[1:].astype(float), run[1:].astype(float), atol=1e-3 + 4e-3)
     assert np.ptp(run[1:, -8:].astype(float)) > 0.5
     assert (tmp_path / "waves.fst").stat().st_size > 10_000
+
+
+def test_cosim_clips_an_input_at_the_dac_and_says_so(tmp_path):
+    net = nt.Network()
+    net.connect(net.input("x", 1), net.population("y", 1, threshold=-1), [[0.5]])
+    net.save(tmp_path / "net.toml")
+    (tmp_path / "in.csv").write_text("t,x[0]\n0,-2\n0.004,6\n")
+    flags = ["--input", tmp_path / "in.csv", "--out", tmp_path / "out.csv"]
+    result = neurotile("cosim", tmp_path / "net.toml", *flags)
+    assert result.exit_code == 0, result.output
+    assert re.fullmatch(r"Warning: x\[0\] reaches .* V, but the DAC stops at .*\n", result.stderr)
+    y = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)[1:, 1]
+    # A neuron is 10 µs behind the ramp of 2 V/ms.
+    np.testing.assert_allclose(y, 1 + np.array([0, 1.98, 3.98, 4.095]) / 2, atol=5e-3)
 
 
 def test_hdl_writes_a_module_for_each_kind_of_chip(tmp_path):

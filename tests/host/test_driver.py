@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import neurotile as nt
-from neurotile.errors import ConfigurationError, HostError, ParameterError
+from neurotile.errors import ConfigurationError, HostError, NeurotileWarning, ParameterError
 from neurotile.host import connect
 from neurotile.machine import Configuration, Machine, Symbols
+from support import terminals
 from support.hardware import SMALL, TIGHT, halved, largest_gap, two_layers
 
 STEP = 1e-3  # of the ADC
@@ -20,9 +21,24 @@ def config():
     return two_layers()
 
 
-@pytest.fixture(scope="module", params=["behavioural", "rtl"])
-def open_chip(request):
-    with connect(SMALL, request.param, board=TIGHT) as driver:
+OPENERS = {
+    "behavioural": lambda folder: connect(SMALL, board=TIGHT),
+    "rtl": lambda folder: connect(SMALL, "rtl", board=TIGHT),
+    "emulator": lambda folder: connect(SMALL, "emulator", board="ulx3s"),
+    # These two go through pyserial and a pseudo-terminal, to simulated logic.
+    "serial chips": lambda folder: terminals.chips_driver(SMALL, TIGHT),
+    "serial emulator": lambda folder: terminals.emulator_driver(SMALL, folder),
+}
+
+
+@pytest.fixture(scope="module", params=OPENERS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def open_chip(kind, tmp_path_factory):
+    with OPENERS[kind](tmp_path_factory.mktemp("chip")) as driver:
         yield driver
 
 
@@ -95,15 +111,24 @@ def test_an_update_takes_effect_at_its_instant_and_keeps_the_filters(chip, confi
     )
 
 
-def test_a_live_scan_is_late_by_the_stated_skew(chip):
+def test_a_live_scan_is_late_by_the_stated_skew(chip, kind):
+    stepped = "emulator" in kind  # it reads between two steps, so it has none
     chip.stimulate({"x": [4.0, 4.0]})
-    trace, skew = chip.record(0, record="h", live=True), chip.skew("h")["h"]
+    trace = chip.record(1e-4 if stepped else 0, sample=2e-5, record="h", live=True)
+    skew = chip.skew("h")["h"]
+    assert not skew.any() if stepped else len(set(skew)) == 3
     # Neurons rise in 10 µs, so being one cycle off would show as many ADC steps.
-    expected = first_layer([4, 4]) * (1 - np.exp(-skew / 10e-6))
-    np.testing.assert_allclose(trace["h"][0], expected, atol=AGREEMENT)
-    assert len(set(skew)) == 3
+    expected = first_layer([4, 4]) * (1 - np.exp(-(trace.t[:, None] + skew) / 10e-6))
+    np.testing.assert_allclose(trace["h"], expected, atol=AGREEMENT)
     with pytest.raises(ParameterError, match=r"live scan .* takes"):
         chip.record(1e-4, sample=1e-5, live=True)
+
+
+def test_inputs_are_clipped_to_the_dacs_with_one_warning(chip):
+    with pytest.warns(NeurotileWarning, match=r"x\[1\] reaches 7 V, but the DAC stops") as caught:
+        answers = [chip.measure({"x": [[-1, 7]]}, 200e-6)["h"] for _ in range(2)]
+    assert len(caught) == 1
+    np.testing.assert_allclose(answers, [first_layer([[0, 4.095]])] * 2, atol=0.6 * STEP)
 
 
 def test_other_pads_and_names_come_with_a_new_configuration(chip):
@@ -128,7 +153,6 @@ def test_mistakes_are_refused_and_do_no_harm(chip, config):
             ParameterError,
             "machine=driver.machine",
         ),
-        (lambda: chip.measure({"x": [[1, 5]]}, 1e-3), ParameterError, r"x\[1\] reaches 5 V"),
         (lambda: chip.measure({"x": [[1, 2, 3]]}, 1e-3), ParameterError, "a row of as many"),
         (lambda: chip.measure({"x": [[1, np.nan]]}, 1e-3), ParameterError, "finite"),
         (lambda: chip.measure({"z": [[1, 2]]}, 1e-3), ParameterError, "no input 'z'"),
@@ -157,8 +181,42 @@ def test_a_driver_needs_a_configuration_and_an_open_line(config):
         driver.record(1e-3)
     with pytest.raises(HostError, match="closed"):
         driver.configure(config)
-    with pytest.raises(ParameterError, match="did you mean 'behavioural'"):
-        connect(config, "behavioral")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"backend": "behavioral"}, "did you mean 'behavioural'"),
+        ({"port": "COM3"}, "takes no port; leave it out, or pass backend='serial'"),
+        ({"waves": "run.fst"}, "pass backend='rtl'"),
+        ({"backend": "serial"}, "port must name a serial port"),
+        ({"backend": "emulator"}, "choose from 'icebreaker', 'ulx3s'"),
+        ({"board": "ulx3s"}, "board must be a ControlBoard"),
+        ({"device": "typical"}, "device must be a Device"),
+    ],
+)
+def test_options_that_do_not_suit_the_back_end_are_refused(config, options, words):
+    with pytest.raises(ParameterError, match=words):
+        connect(config, **options)
+
+
+def test_a_refused_recording_leaves_an_update_waiting(config):
+    with connect(config, "rtl", board=TIGHT) as chip:
+        chip.update(halved(config), at=1e-3)
+        with pytest.raises(ParameterError, match="cannot pause"):
+            chip.record(0.1, live=True)
+        chip.wait(2e-3)
+        assert chip.configuration == chip.read_back() == halved(config)
+
+
+def test_an_update_that_the_emulator_cannot_hold_is_refused_at_once():
+    config = two_layers(Machine(3, 2))
+    settings = config.settings()
+    settings.weights[:] = 1
+    with connect(config, "emulator", board="icebreaker") as chip:
+        with pytest.raises(ParameterError, match="left out"):
+            chip.update(settings, at=1e-3)
+        assert chip.record(2e-3)["h"].shape == (3, 3)
 
 
 def test_a_seed_names_the_same_flawed_chips_on_both_back_ends(config):

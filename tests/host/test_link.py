@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurotile.errors import HostError
-from neurotile.host import Link
-from neurotile.machine.board import ControlBoard
+from neurotile.host.link import Link
+from neurotile.machine.board import ControlBoard, identity_of
 from neurotile.machine.protocol import BEGIN, END, ESCAPE, Command, Identity, Status, frame, unframe
 from support.hardware import SMALL
 
@@ -33,7 +33,7 @@ def test_every_flipped_bit_and_every_truncation_is_noticed():
 
 
 def test_an_identity_of_another_version_is_refused():
-    identity = ControlBoard().identity(SMALL)
+    identity = identity_of(ControlBoard(), SMALL)
     assert Identity.unpack(identity.pack()) == identity
     with pytest.raises(HostError, match="not of protocol version 1"):
         Identity.unpack(b"\x02" + identity.pack()[1:])
@@ -62,7 +62,7 @@ def test_a_request_is_repeated_unchanged_until_its_own_reply_comes():
     line = Script([], [good[:-2]], [reply(9, Status.DAMAGED)], [reply(0, data=b"stale"), good])
     link = Link(line, timeout=1)
     assert link.request(Command.STATUS) == b"yes"
-    assert link.retries == 3
+    assert len(line.sent) == 4
     assert len(set(line.sent)) == 1
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neurotile as nt
-from neurotile.host import Schedule, connect
+from neurotile.host import connect
+from neurotile.host.backend import Schedule
 from neurotile.host.program import assemble, split
 from support.hardware import largest_gap, two_layers
 
@@ -67,3 +68,22 @@ def test_programs_fit_the_board_and_add_up_to_the_schedule(data, end, most_words
     assert set(steps) <= set(held)
     for time, dacs in held.items():
         assert dacs == codes[np.searchsorted(steps, time, "right") - 1]
+
+
+TIMES = st.sets(st.integers(0, 12)).map(lambda times: np.array(sorted(times), np.int64))
+
+
+@given(steps=TIMES, scans=TIMES, discharges=TIMES, at=st.integers(0, 12))
+def test_cutting_a_schedule_loses_and_moves_nothing(steps, scans, discharges, at):
+    steps = np.union1d([0], steps)
+    whole = Schedule(
+        end=12, steps=steps, codes=steps[:, None], scans=scans, probes=scans, discharges=discharges
+    )
+    before, after = whole.cut(at)
+    assert [*before.scans, *after.scans + at] == [*scans]
+    assert [*before.discharges, *after.discharges + at] == [*discharges]
+
+    def held(it):
+        return [it.codes[np.searchsorted(it.steps, t, "right") - 1, 0] for t in range(it.end)]
+
+    assert held(before) + held(after) == held(whole)

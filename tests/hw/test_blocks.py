@@ -46,11 +46,11 @@ def test_uart(tmp_path, block, divisor, tests):
 
 
 def test_machine(tmp_path):
-    files = write_hdl(tmp_path, SMALL, TIGHT)
+    files = write_hdl(SMALL, tmp_path, board=TIGHT)
     assert len(run_bench("machine.py", tmp_path, files, top=TOP, subject=(SMALL, TIGHT))) == 12
 
 
 def test_mixed_signal(tmp_path):
-    files, config = write_hdl(tmp_path, SMALL, TIGHT), two_layers()
+    files, config = write_hdl(SMALL, tmp_path, board=TIGHT), two_layers()
     subject = config, halved(config), TIGHT
     assert len(run_bench("mixed.py", tmp_path, files, top=TOP, subject=subject)) == 3

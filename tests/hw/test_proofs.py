@@ -6,7 +6,7 @@ from pathlib import Path
 from neurotile.hw import convert, write_hdl
 from neurotile.hw.frames import FrameReceiver
 from neurotile.machine import GainCode, Machine, SwitchChip, SynapseChip
-from neurotile.machine.board import ControlBoard
+from neurotile.machine.board import ControlBoard, patience_cycles
 from support.hardware import SMALL
 from support.yosys import yowasp
 
@@ -54,7 +54,7 @@ def prove(folder, name, files, *, multiclock, spies=None):
 
 
 def chips(folder, machine):
-    files = write_hdl(folder, machine)
+    files = write_hdl(machine, folder)
     return [file for file in files if file.stem.endswith(("chip", "column", "chips"))]
 
 
@@ -73,7 +73,7 @@ def test_live_settings_change_only_on_a_latch(tmp_path):
 def test_the_receiver_always_returns_to_idle(tmp_path):
     board = ControlBoard()
     receiver = FrameReceiver(
-        divisor=board.divisor, payload=board.payload, patience=board.patience_cycles
+        divisor=board.divisor, payload=board.payload, patience=patience_cycles(board)
     )
     (file := tmp_path / "receiver.v").write_text(convert(receiver, "receiver"))
     spies = {"uart_idle": "uart.idle", "left": "uart.left", "timer": "uart.timer"}

@@ -3,7 +3,8 @@
 import pytest
 
 from neurotile.errors import FileError, ParameterError, SimulationError, ToolError
-from neurotile.hw import Simulation, tools
+from neurotile.hw import run_cocotb, tools
+from support.benches import QUICK_BUILD
 
 GOOD = "module top (input a, output b); assign b = ~a; endmodule"
 TEST = """
@@ -32,14 +33,51 @@ def test_no_false_success(tmp_path, design, test, error, words):
     (tmp_path / "top.v").write_text(design)
     (tmp_path / "checks.py").write_text(test)
     with pytest.raises(error, match=words):
-        Simulation([tmp_path / "top.v"], "top", tmp_path / "checks.py", tmp_path / "a b").finish()
+        run_cocotb(tmp_path / "checks.py", tmp_path / "top.v", "top")
 
 
-def test_a_missing_file_or_simulator_is_named(tmp_path):
-    with pytest.raises(FileError, match=r"absent\.v: there is no such file"):
-        Simulation([tmp_path / "absent.v"], "top", "tests", tmp_path)
-    with pytest.raises(ParameterError, match="did you mean 'icarus'"):
-        Simulation([], "top", "tests", tmp_path, simulator="ikarus")
+@pytest.mark.parametrize(("simulator", "suffix"), [("icarus", "vcd"), ("verilator", "fst")])
+def test_waves_are_written_among_awkward_paths(tmp_path, simulator, suffix):
+    (home := tmp_path / "it's here").mkdir()
+    (home / "top.v").write_text(GOOD)
+    (home / "my checks.py").write_text(TEST.format(options=""))
+    ran = run_cocotb(
+        home / "my checks.py",
+        [home / "top.v"],
+        "top",
+        simulator=simulator,
+        waves=(waves := home / f'"waves".{suffix}'),
+        folder=(folder := tmp_path / 'a "b"'),
+        variables=QUICK_BUILD,
+    )
+    assert ran == ["inverts"]
+    assert "checks.inverts passed" in (folder / "log.txt").read_text()
+    # An FST file starts with a header block of 329 bytes.
+    mark = b"$enddefinitions" if suffix == "vcd" else bytes(1) + (329).to_bytes(8, "big")
+    assert mark in waves.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"sources": "absent.v"}, FileError, r"absent\.v: there is no such file"),
+        ({"sources": 'a"b.v'}, FileError, 'cannot read a path with "'),
+        ({"sources": "$HOME.v", "simulator": "verilator"}, FileError, r"a path with \$"),
+        ({"tests": "my.checks.py"}, FileError, "no dot or comma"),
+        ({"tests": "random.py"}, FileError, "hide Python's own random"),
+        ({"top": "top); $finish; //"}, ParameterError, "cannot name a Verilog module"),
+        ({"simulator": "ikarus"}, ParameterError, "did you mean 'icarus'"),
+        ({"waves": "waves.png"}, FileError, r"\.fst or \.vcd"),
+        ({"only": "("}, ParameterError, "regular expression"),
+        ({"folder": "top.v"}, FileError, "name a folder"),
+    ],
+)
+def test_mistakes_are_named_before_anything_runs(tmp_path, monkeypatch, change, error, words):
+    monkeypatch.chdir(tmp_path)
+    for name in ("top.v", 'a"b.v', "$HOME.v", "checks.py", "my.checks.py", "random.py"):
+        (tmp_path / name).touch()
+    with pytest.raises(error, match=words):
+        run_cocotb(**{"tests": "checks.py", "sources": "top.v", "top": "top"} | change)
 
 
 @pytest.mark.parametrize(("version", "used"), [("5.006", False), ("5.052", True)])

@@ -1,6 +1,7 @@
 """The Verilog in other people's tools, and the documents that are generated beside it."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import numpy as np
 import pytest
 
 from neurotile.errors import ParameterError
-from neurotile.hw import write_hdl
+from neurotile.hw import SwimChain, convert, locate_synapse, write_hdl
 from neurotile.hw.register_map import code_table, register_table
 from neurotile.hw.tools import environment
 from neurotile.hw.verilog import TOP
 from neurotile.machine import GainCode, Machine, NeuronChip, Settings, SwitchChip, SynapseChip
-from neurotile.machine.board import ControlBoard, locate_synapse, page_of
+from neurotile.machine.board import ControlBoard, page_of
 from neurotile.machine.protocol import Command, Flag, Instruction, Status
 from neurotile.machine.registers import layout_of
 from support.benches import run_bench
@@ -35,14 +36,14 @@ UNUSUAL = Machine(
 
 @pytest.mark.parametrize("machine", [Machine(2, 2), UNUSUAL], ids=["usual", "unusual"])
 def test_verilator_finds_nothing_to_warn_of(tmp_path, machine):
-    files = [file for file in write_hdl(tmp_path, machine) if file.suffix == ".v"]
+    files = [file for file in write_hdl(machine, tmp_path) if file.suffix == ".v"]
     command = ["verilator", "--lint-only", "--top-module", TOP, *files]
     done = subprocess.run(command, env=environment("verilator"), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_yosys_finds_no_latch_and_no_loop(tmp_path):
-    names = " ".join(f.name for f in write_hdl(tmp_path, SMALL, TIGHT) if f.suffix == ".v")
+    names = " ".join(f.name for f in write_hdl(SMALL, tmp_path, board=TIGHT) if f.suffix == ".v")
     script = [
         f"read_verilog {names}",
         f"synth -top {TOP} -noabc -nofsm",
@@ -59,7 +60,7 @@ def test_yosys_finds_no_latch_and_no_loop(tmp_path):
 
 
 def test_a_mixed_signal_bench_passes_in_verilator_too(tmp_path):
-    files, config = write_hdl(tmp_path, SMALL, TIGHT), two_layers()
+    files, config = write_hdl(SMALL, tmp_path, board=TIGHT), two_layers()
     subject = config, halved(config), TIGHT
     options = {"subject": subject, "simulator": "verilator", "only": "obeys_the_registers"}
     assert len(run_bench("mixed.py", tmp_path, files, top=TOP, **options)) == 1
@@ -87,14 +88,20 @@ def test_a_synapse_is_where_it_is_said_to_be():
 
 
 def test_boards_that_cannot_be_built_are_refused(tmp_path):
-    assert ControlBoard().at_baud(115_200).divisor == 104
+    assert ControlBoard().with_baud(115_200).divisor == 104
     with pytest.raises(ParameterError, match="nearest rate is 2,400,000"):
-        ControlBoard().at_baud(2_500_000)
+        ControlBoard().with_baud(2_500_000)
     with pytest.raises(ParameterError, match="divisor must be a whole number from 4"):
         ControlBoard(divisor=3)
     with pytest.raises(ParameterError, match="serves up to 65,535 neurons"):
-        write_hdl(tmp_path, Machine(80, 80))
+        write_hdl(Machine(80, 80), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["wire", "logic", "</script>", "=1+1", "a b", "a\nb", "1st", ""])
+def test_a_module_needs_a_plain_name(name):
+    with pytest.raises(ParameterError, match=re.escape(f"name is {name!r}, which")):
+        convert(SwimChain(segments=2, delay=1), name)
 
 
 def test_each_deliberate_fault_still_has_its_place_in_the_source():

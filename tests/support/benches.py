@@ -7,9 +7,12 @@ from pathlib import Path
 
 import cocotb
 
-from neurotile.hw import Simulation, convert
+from neurotile.hw import convert, run_cocotb
 
 BENCHES = Path(__file__).parents[1] / "hw" / "benches"
+
+QUICK_BUILD = {"MAKEFLAGS": "OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"}
+"""For Verilator. The benches are short, so a quick build beats a quick simulation."""
 
 bounded_test = partial(cocotb.test, timeout_time=300, timeout_unit="ms")
 """A cocotb test that fails, instead of hanging, when the logic stops answering."""
@@ -20,10 +23,8 @@ def run_bench(name, folder, design, *, top="block", subject=None, **options):
     if not isinstance(design, list):
         (source := folder / "block.v").write_text(convert(design, top))
         design = [source]
-    variables = {"BENCH_SUBJECT": pickle.dumps(subject).hex()}
-    # The benches are short, so a quick build beats a quick simulation.
-    variables["MAKEFLAGS"] = "OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"
-    return Simulation(design, top, BENCHES / name, folder, variables=variables, **options).finish()
+    variables = {"BENCH_SUBJECT": pickle.dumps(subject).hex(), **QUICK_BUILD}
+    return run_cocotb(BENCHES / name, design, top, folder=folder, variables=variables, **options)
 
 
 def subject():

@@ -3,7 +3,8 @@
 import numpy as np
 
 from neurotile.fpga import design
-from neurotile.fpga.image import DIRECT, Image
+from neurotile.fpga.design import DIRECT
+from neurotile.fpga.image import Image
 
 TOP = (1 << design.VOLT_BITS) - 1
 
@@ -26,8 +27,8 @@ def random_image(emulator, rng, channels):
     words[:, : design.NEURONS] = gains
 
     kinds = [
-        rng.choice([emulator.neuron_source(k) for k in range(neurons)], lines),
-        rng.choice([emulator.channel_source(k) for k in channels], lines),
+        rng.choice([design.neuron_source(emulator, k) for k in range(neurons)], lines),
+        rng.choice([design.channel_source(emulator, k) for k in channels], lines),
         design.CONSTANT | voltages(rng, lines),
     ]
     words[:, design.SOURCES] = np.choose(rng.choice(3, lines, p=[0.6, 0.2, 0.2]), kinds)

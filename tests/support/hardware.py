@@ -3,8 +3,7 @@
 import numpy as np
 
 import neurotile as nt
-from neurotile.machine import Machine, NeuronChip, SwitchChip, SynapseChip
-from neurotile.machine.board import ControlBoard
+from neurotile.machine import ControlBoard, Machine, NeuronChip, SwitchChip, SynapseChip
 
 SMALL = Machine(
     2,

@@ -9,11 +9,13 @@ from pathlib import Path
 from neurotile.fpga import Emulator
 from neurotile.fpga.gateware import TOP, EmulatorLogic
 from neurotile.fpga.verilog import convert
+from neurotile.host import Driver, connect
 from neurotile.host.rtl import RtlTransport, reply_timeout
-from neurotile.host.serial_port import connect_serial
-from neurotile.hw import Simulation
-from neurotile.machine.board import ControlBoard
+from neurotile.host.serial_port import serial_backend
+from neurotile.hw.runner import Simulation
+from neurotile.machine import ControlBoard
 from neurotile.machine.protocol import END
+from neurotile.sim import Device
 
 PATIENCE = 600.0
 """A time-out, in the wall's seconds, that simulated logic meets on a busy computer."""
@@ -67,9 +69,9 @@ def simulated(verilog, top, board, folder):
     bench = Path(__file__).with_name("terminal_bench.py")
     with terminal() as (name, far):
         simulation = Simulation(
+            bench,
             sources,
             top,
-            bench,
             folder,
             simulator="verilator",
             variables=variables,
@@ -95,7 +97,7 @@ def emulator_driver(machine, folder):
     """The serial back end, in front of `emulated`."""
     with (
         emulated(folder) as port,
-        connect_serial(machine, port, timeout=PATIENCE) as driver,
+        connect(machine, "serial", port=port, timeout=PATIENCE) as driver,
     ):
         yield driver
 
@@ -103,18 +105,16 @@ def emulator_driver(machine, folder):
 @contextmanager
 def chips_driver(machine, board):
     """The serial back end, in front of the control logic's RTL and the analog simulator."""
-    rtl = RtlTransport(machine, board)
+    rtl = RtlTransport(machine, board, Device.ideal(), 0)
 
     def answer(request):
         rtl.write(request)
         return rtl.read(reply_timeout(machine, board))
 
-    with (
-        closing(rtl),
-        answering(answer) as port,
-        connect_serial(machine, port, timeout=PATIENCE) as driver,
-    ):
+    with closing(rtl), answering(answer) as port:
+        backend = serial_backend(machine, port, Device.ideal(), 0, timeout=PATIENCE)
         # Two things do not go down the cable: time, and the wiring of the pads.
-        driver.backend.link.transport.sleep = lambda seconds: rtl.sleep(min(seconds, 0.02))
-        driver.backend.patch = lambda config: rtl.call("patch", config.symbols)
-        yield driver
+        backend.remote.link.transport.sleep = lambda seconds: rtl.sleep(min(seconds, 0.02))
+        backend.patch = lambda symbols: rtl.call("patch", symbols)
+        with Driver(backend) as driver:
+            yield driver

@@ -6,9 +6,10 @@ from typing import Literal
 
 import click
 
+from neurotile.cli._loading import configuration_of, load_source
+from neurotile.cli._options import seconds, seed_option
 from neurotile.cli._outputs import FILE, check_outputs
 from neurotile.cli._program import working
-from neurotile.cli._shared import configuration_of, load_source, seconds, seed_option
 
 
 @click.command("build")
@@ -50,6 +51,7 @@ def command(
         raise click.UsageError("--step, --clock and --baud are the emulator's; leave them out.")
     from neurotile.fpga import Board, build, program
     from neurotile.fpga.toolchain import PROGRAMMER, find_tool
+    from neurotile.hw.folders import check_folder
 
     board = Board.named(name)
     board = replace(board, clock=clock or board.clock, baud=baud or board.baud)
@@ -60,16 +62,9 @@ def command(
     opened: list[Path] = []
     loaded, saved = load_source(source, opened), out / f"{source.stem}.ntc"
     is_source = saved.exists() and saved.samefile(source)
-    check_outputs([out / "report.txt", None if is_source else saved], opened)
+    check_outputs([check_folder(out) / "report.txt", None if is_source else saved], opened)
     config = configuration_of(loaded)
-
-    def announce(tool: str) -> None:
-        click.echo(f"Running {tool}", err=True)
-
-    with working(f"Building for the {board.title}"):
-        report = build(
-            config, board, out, logic=logic, synthesise=not export, seed=seed, progress=announce
-        )
+    report = build(config, board, out, logic=logic, synthesise=not export, seed=seed)
     if not is_source:
         config.save(saved)
     click.echo(report)

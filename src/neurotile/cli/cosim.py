@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from neurotile.cli._outputs import FILE, check_outputs
+from neurotile.cli._options import run_options
+from neurotile.cli._outputs import FILE
 from neurotile.cli._program import working
-from neurotile.cli._shared import prepare_run, run_options
-from neurotile.errors import FileError
+from neurotile.cli._runs import prepare_run
 
 _TICK = 1e-6  # s, at most
 
@@ -27,24 +27,25 @@ def command(simulator: str, waves: Path | None, **options: Any) -> None:
     """Run through the control logic's RTL in cocotb.
 
     The bits go in through the serial pins, and the trace comes back through the multiplexer and
-    the ADC. A missing HDL simulator is installed from conda-forge into a cache folder.
+    the ADC. Inputs pass the DACs on any device, so they are clipped to their range, with a warning.
+    A missing HDL simulator is installed from conda-forge into a cache folder.
     """
     if waves:
-        if waves.suffix.lower() not in (".fst", ".vcd"):
-            raise FileError(f"{waves}: waveforms are saved as .fst or .vcd; choose one")
-        outputs = [options["out"], options["plot"], waves]
-        check_outputs(outputs, [options["source"], options["stimulus"]])
-    run = prepare_run(**options)
+        from neurotile.hw.runner import wave_format
+
+        wave_format(waves)
+    run = prepare_run(**options, other_outputs=[waves])
+    config = run.config
 
     from neurotile.host import connect
-    from neurotile.machine.board import ControlBoard
+    from neurotile.machine import ControlBoard
 
     # A whole number of cycles in a sample puts every scan where `run` has its row.
     clock = math.ceil(math.ceil(run.sample / _TICK - 1e-6) / run.sample - 1e-6)
     with (
         working("Co-simulating"),
         connect(
-            run.config,
+            config,
             "rtl",
             device=run.device,
             seed=run.seed,

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from neurotile.cli._loading import load_machine
+from neurotile.cli._options import machine_options
 from neurotile.cli._outputs import FILE
 from neurotile.cli._program import working
-from neurotile.cli._shared import load_machine, machine_options
-from neurotile.errors import FileError
 
 
 @click.command("hdl")
@@ -28,17 +28,14 @@ def command(
     The register map comes with it. The machine is the 800-neuron prototype by default.
     """
     from neurotile.hw.verilog import TOP, write_hdl
-    from neurotile.machine import Machine
-    from neurotile.machine.board import ControlBoard
+    from neurotile.machine import ControlBoard, Machine
 
-    if out.exists() and not out.is_dir():
-        raise FileError(f"{out}: this is a file; name a folder")
     chosen = load_machine(machine, rows, columns, []) or Machine.prototype()
     board = ControlBoard(clock=clock) if clock else ControlBoard()
     if baud:
-        board = board.at_baud(baud)
+        board = board.with_baud(baud)
     with working("Writing Verilog"):
-        write_hdl(out, chosen, board)
+        write_hdl(chosen, out, board=board)
     click.echo(
         f"Wrote the Verilog and register_map.md to {click.format_filename(out)}. "
         f"The top module is {TOP}, with {chosen.neurons:,} neurons."

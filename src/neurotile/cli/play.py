@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from neurotile.cli._options import run_options, seconds
 from neurotile.cli._program import working
-from neurotile.cli._shared import prepare_run, run_options, seconds
+from neurotile.cli._runs import prepare_run
 
 
 @click.command("play")
@@ -19,13 +20,20 @@ def command(port: str, baud: int, timeout: float, **options: Any) -> None:
     On the emulator, --device and --seed give the synapses and neurons one set of chips' mismatch.
     """
     run = prepare_run(**options)
+    config = run.config
 
-    from neurotile.host.serial_port import connect_serial
+    from neurotile.host import connect
 
     with (
         working("Running on the board"),
-        connect_serial(
-            run.config, port, baud=baud, timeout=timeout, device=run.device, seed=run.seed
+        connect(
+            config,
+            "serial",
+            port=port,
+            baud=baud,
+            timeout=timeout,
+            device=run.device,
+            seed=run.seed,
         ) as chip,
     ):
         chip.stimulate(run.inputs)

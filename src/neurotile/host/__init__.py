@@ -1,41 +1,22 @@
-"""The host driver and its back ends, and mixed-signal testbenches."""
+"""The host driver, mixed-signal testbenches, and the frames that both put on the serial line."""
 
 from typing import TYPE_CHECKING
 
 from neurotile._lazy import lazy_exports
+from neurotile.machine.protocol import Command, frame, unframe
 
 if TYPE_CHECKING:
-    from neurotile.host.backend import Backend, Schedule
-    from neurotile.host.bridge import AnalogBridge
+    from neurotile.host.bench import Bench
     from neurotile.host.connection import connect
     from neurotile.host.driver import Driver
-    from neurotile.host.link import Link, Transport
-    from neurotile.host.serial_port import connect_serial
-    from neurotile.host.testbench import Bench, run_testbench
-    from neurotile.host.wired import WiredBackend
+    from neurotile.host.testbench import run_testbench
 
-__all__ = [
-    "AnalogBridge",
-    "Backend",
-    "Bench",
-    "Driver",
-    "Link",
-    "Schedule",
-    "Transport",
-    "WiredBackend",
-    "connect",
-    "connect_serial",
-    "run_testbench",
-]
+__all__ = ["Bench", "Command", "Driver", "connect", "frame", "run_testbench", "unframe"]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
-    backend=["Backend", "Schedule"],
-    bridge=["AnalogBridge"],
+    bench=["Bench"],
     connection=["connect"],
     driver=["Driver"],
-    link=["Link", "Transport"],
-    serial_port=["connect_serial"],
-    testbench=["Bench", "run_testbench"],
-    wired=["WiredBackend"],
+    testbench=["run_testbench"],
 )

@@ -1,17 +1,16 @@
 """What the driver asks of a back end."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.board import ControlBoard
+from neurotile._arrays import Ints
+from neurotile.machine import Configuration, ControlBoard, Machine
+from neurotile.machine.board import ScanTiming
 
-Ticks = NDArray[np.int64]
 Codes = NDArray[np.uint16]
-Neurons = NDArray[np.int64]
 
 SIMULATED_BOARD = ControlBoard(clock=1_000_000)
 """The simulated back ends' default. A slow clock leaves fewer idle cycles to simulate."""
@@ -25,25 +24,53 @@ class Schedule:
     """
 
     end: int
-    steps: Ticks  # from 0: when the DACs take each row of `codes`
+    steps: Ints  # from 0: when the DACs take each row of `codes`
     codes: Codes  # [step, channel]
-    scans: Ticks
-    probes: Neurons  # rising
-    discharges: Ticks = field(default_factory=lambda: np.empty(0, np.int64))
+    scans: Ints
+    probes: Ints  # neurons, rising
+    discharges: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     latch: tuple[int, Configuration] | None = None
     live: bool = False  # the machine runs on during scans
 
-    def instants(self) -> Ticks:
+    def instants(self) -> Ints:
         """Every time at which something happens, from 0 to `end`."""
         others = [self.end, self.latch[0]] if self.latch else [self.end]
         return np.unique(np.concatenate([self.steps, self.scans, self.discharges, others]))
 
+    def cut(self, at: int) -> tuple[Self, Self]:
+        """What comes before a latch at tick `at`, and what after. Neither has the latch."""
+        steps, scans, discharges = self.steps, self.scans, self.discharges
+        current = int(np.searchsorted(steps, at, "right")) - 1
+        before = replace(
+            self,
+            end=at,
+            steps=steps[: current + 1],
+            codes=self.codes[: current + 1],
+            scans=scans[scans <= at],
+            discharges=discharges[discharges < at],
+            latch=None,
+        )
+        after = replace(
+            self,
+            end=self.end - at,
+            steps=np.maximum(steps[current:] - at, 0),
+            codes=self.codes[current:],
+            scans=scans[scans > at] - at,
+            discharges=discharges[discharges >= at] - at,
+            latch=None,
+        )
+        return before, after
+
 
 class Backend(Protocol):
-    """A machine that the driver can work. It stands still except during `play`."""
+    """A machine that the driver can work. It stands still except during `play`.
+
+    A call that raises `ParameterError` or `ConfigurationError` has changed nothing.
+    """
 
     @property
-    def machine(self) -> Machine: ...
+    def machine(self) -> Machine:
+        """What it is, or stands in for."""
 
     @property
     def rate(self) -> int:
@@ -51,6 +78,9 @@ class Backend(Protocol):
 
     def configure(self, config: Configuration) -> None:
         """Load every register, wire the pads, and discharge neurons and filters."""
+
+    def check(self, config: Configuration) -> None:
+        """Refuse now what `update` would refuse."""
 
     def update(self, config: Configuration) -> None:
         """Latch other bits behind the same pads. Neurons and filters keep their state."""
@@ -61,13 +91,13 @@ class Backend(Protocol):
     def play(self, schedule: Schedule) -> Codes:
         """Run a schedule, and return the ADC codes `[scan, probe]`."""
 
-    def skew(self, probes: Neurons) -> Ticks:
-        """How long after the start of a live scan each probe is read."""
+    def skew(self, probes: Ints) -> Ints:
+        """How many ticks after the start of a live scan each probe is read."""
 
     def close(self) -> None:
         """Free whatever the back end holds."""
 
 
-def scan_skew(probes: Neurons, *, lead: int, stride: int, dwell: int) -> Ticks:
-    """The skew of a board with the given scan timing."""
-    return lead + stride * probes + dwell * np.arange(len(probes))
+def scan_skew(probes: Ints, timing: ScanTiming) -> Ints:
+    """The skew of a board's multiplexer."""
+    return timing.lead + timing.stride * probes + timing.dwell * np.arange(len(probes))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from neurotile._arrays import Ints
 from neurotile.host.analog import Analog
-from neurotile.host.backend import Codes, Neurons, Schedule, Ticks, scan_skew
+from neurotile.host.backend import Codes, Schedule, scan_skew
 from neurotile.machine import Configuration, Machine, Settings
-from neurotile.machine.board import ControlBoard
+from neurotile.machine.board import ControlBoard, scan_timing, settle_cycles
+from neurotile.machine.netlist import trace_nets
 from neurotile.sim import Device
 
 _BLOCK = 1 << 18  # readings converted at once: few calls, on arrays that stay in cache
@@ -14,17 +16,19 @@ _BLOCK = 1 << 18  # readings converted at once: few calls, on arrays that stay i
 class BehaviouralBackend:
     """Does to the simulator what the board does to the chips, at the same instants."""
 
-    def __init__(
-        self, machine: Machine, board: ControlBoard, device: Device | None, seed: int
-    ) -> None:
-        self.machine, self.board, self.rate = machine, board, board.clock
-        self._analog = Analog(device, seed)
+    def __init__(self, machine: Machine, board: ControlBoard, device: Device, seed: int) -> None:
+        self.machine, self._board, self.rate = machine, board, board.clock
+        self._analog = Analog(machine, device, seed)
         self._config: Configuration | None = None
 
     def configure(self, config: Configuration) -> None:
         """Load a configuration, and discharge."""
         self.update(config)
         self._analog.discharge()
+
+    def check(self, config: Configuration) -> None:
+        """Refuse a short circuit."""
+        trace_nets(config.settings(), config.symbols)
 
     def update(self, config: Configuration) -> None:
         """Change the bits at this instant."""
@@ -35,9 +39,9 @@ class BehaviouralBackend:
         """The live bitstream."""
         return self._config.bits if self._config else Settings.blank(self.machine).to_bits()
 
-    def skew(self, probes: Neurons) -> Ticks:
+    def skew(self, probes: Ints) -> Ints:
         """How long after the start of a live scan each probe is read."""
-        return scan_skew(probes, **self.board.scan_timing)
+        return scan_skew(probes, scan_timing(self._board))
 
     def play(self, schedule: Schedule) -> Codes:
         """Step the simulator from one instant of the schedule to the next."""
@@ -54,9 +58,9 @@ class BehaviouralBackend:
         )
         spans = np.append(np.diff(instants) / self.rate, 0).tolist()
         latch = int(np.searchsorted(instants, schedule.latch[0])) if schedule.latch else -1
-        settling = self.board.settle_cycles / self.rate
+        settling = settle_cycles(self._board) / self.rate
 
-        inputs = iter(simulator.converters.dac(schedule.codes))
+        inputs = iter(analog.converters.dac(schedule.codes))
         codes = np.empty((len(reads), width), np.uint16)
         block = np.empty((min(len(reads), _BLOCK // max(width, 1) + 1), width))
         done = held = 0

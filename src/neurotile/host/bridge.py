@@ -13,11 +13,12 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import ReadWrite, RisingEdge
 from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices
-from neurotile.errors import ParameterError, SimulationError
+from neurotile.errors import NeurotileError, ParameterError, SimulationError
 from neurotile.host.analog import Analog
 from neurotile.hw.chips import analog_pins
-from neurotile.machine import Configuration, Machine, Settings, Symbols
+from neurotile.machine import Configuration, Machine, Symbols
 from neurotile.machine.protocol import CHANNELS
 from neurotile.machine.registers import Chip, layout_of
 from neurotile.sim import Device
@@ -27,26 +28,31 @@ class AnalogBridge:
     """The analog half of a `neurotile_machine`. Make it after the reset.
 
     `instance` is the machine, if it lies inside a top level of the user's. `dut.adc_code` is the
-    only pin that the bridge drives.
+    only pin that the bridge drives. The analog model's errors fail the test, unless `on_error`
+    takes them.
     """
 
     def __init__(
         self,
         dut: Any,
         machine: Machine,
+        device: Device,
+        seed: int,
         *,
         instance: Any = None,
-        device: Device | None = None,
-        seed: int = 0,
+        on_error: Callable[[NeurotileError], None] | None = None,
     ) -> None:
-        self.machine = machine
+        self._pins = pins = dut if instance is None else instance
+        if not all(hasattr(pins, name) for name in ("chips", "board", "om")):
+            raise ParameterError(
+                f"{pins!r} is not a neurotile_machine; pass the one inside it as instance=dut.NAME"
+            )
         self.changes: list[float] = []
         """The machine's time at each instant when a live setting changed."""
-        self._pins = pins = dut if instance is None else instance
-        self._adc_code = dut.adc_code
-        self._analog, self._symbols = Analog(device, seed), Symbols()
+        self._machine, self._adc_code, self._on_error = machine, dut.adc_code, on_error
+        self._analog, self._symbols = Analog(machine, device, seed), Symbols()
         self._codes = np.zeros(CHANNELS, np.uint16)
-        self._volts: NDArray[np.float64] | None = None
+        self._volts: Floats | None = None
         self._levels: dict[Chip, dict[str, str]] = {}
         self._stale = True  # the model is behind the registers
         self._running = False
@@ -91,13 +97,9 @@ class AnalogBridge:
                     f"the {chip.kind} chip at row {chip.row}, column {chip.column} {error}"
                 ) from None
             stream += np.packbits(bits, bitorder="little").tobytes()
-        return Configuration(self.machine, bytes(stream), self._symbols)
+        return Configuration(self._machine, bytes(stream), self._symbols)
 
-    def settings(self) -> Settings:
-        """The same, decoded into arrays."""
-        return self.configuration.settings()
-
-    def probe(self, name: str) -> NDArray[np.float64]:
+    def probe(self, name: str) -> Floats:
         """The true outputs of a population now, as no ADC could read them."""
         self._catch_up()
         if name not in (populations := self._symbols.populations):
@@ -106,8 +108,8 @@ class AnalogBridge:
 
     def _weights(self, pin: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The bits of the words that a synapse chip's decoded switches stand for."""
-        gains = self.machine.synapse.gains
-        count = self.machine.synapse.lines * self.machine.neuron.neurons
+        gains = self._machine.synapse.gains
+        count = self._machine.synapse.lines * self._machine.neuron.neurons
         switches = pin.reshape(-1, count, gains.bits + 1).transpose(0, 2, 1).reshape(-1, count)
         ends = np.cumsum([len(gains.mirrors), len(gains.ranges), 2])
         mirrors, ranges, (excite, inhibit), _ = np.split(switches, ends)
@@ -127,10 +129,10 @@ class AnalogBridge:
         now = _now()
         span, self._since = now - self._since, now
         if self._running and span:
-            simulator = self._model().simulator
+            model = self._model()
             if self._volts is None:
-                self._volts = simulator.converters.dac(self._codes[: self._symbols.channels])
-            simulator.advance(self._volts, span / 1e12)
+                self._volts = model.converters.dac(self._codes[: self._symbols.channels])
+            model.simulator.advance(self._volts, span / 1e12)
             self._elapsed += span
 
     def _set_dac(self) -> None:
@@ -153,8 +155,13 @@ class AnalogBridge:
         self._adc_code.value = int(model.convert(volts, (_now() - self._switched) / 1e12)[0])
 
     def _attend(self, act: Callable[[], None]) -> None:
-        self._catch_up()
-        act()
+        for step in (self._catch_up, act):
+            try:
+                step()
+            except NeurotileError as error:
+                if self._on_error is None:
+                    raise
+                self._on_error(error)
 
     async def _on(self, strobe: Any, act: Callable[[], None]) -> None:
         while True:

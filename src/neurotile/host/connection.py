@@ -1,53 +1,66 @@
-"""Opens a driver on one of the simulated back ends."""
+"""Opens a driver on one of the back ends."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from neurotile._checks import choices, whole
+from neurotile._checks import instance, one_of, whole
 from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.host.backend import SIMULATED_BOARD, Backend
 from neurotile.host.behavioural import BehaviouralBackend
 from neurotile.host.driver import Driver
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.board import ControlBoard
+from neurotile.machine import Configuration, ControlBoard, Machine
 from neurotile.machine.configuration import require_configuration
 from neurotile.sim import Device
 
-BACKENDS = ("behavioural", "rtl")
+if TYPE_CHECKING:
+    from neurotile.fpga import Board
+
+_OPTIONS = {
+    "behavioural": ("board",),
+    "rtl": ("board", "simulator", "waves"),
+    "emulator": ("board",),
+    "serial": ("port", "baud", "timeout"),
+}
 
 
 def connect(
     target: Configuration | Machine,
-    backend: Literal["behavioural", "rtl"] = "behavioural",
+    backend: Literal["behavioural", "rtl", "emulator", "serial"] = "behavioural",
     *,
     device: Device | None = None,
     seed: int = 0,
-    board: ControlBoard = SIMULATED_BOARD,
-    simulator: str = "icarus",
+    board: "ControlBoard | Board | str | None" = None,
+    simulator: str | None = None,
     waves: StrPath | None = None,
+    port: StrPath | None = None,
+    baud: float | None = None,
+    timeout: float | None = None,
 ) -> Driver:
-    """A driver for a simulated machine, configured if `target` is a configuration.
+    """A driver for a machine, configured if `target` is a configuration.
 
-    `device` and `seed` name the chips, as for `simulate`. `simulator` and `waves` (a `.vcd` or
-    `.fst` file, written on closing) are for the `"rtl"` back end.
+    `device` and `seed` name the chips, as for `simulate`. The other options depend on `backend`:
+
+    - `"behavioural"` is the analog simulator. `board` is a `ControlBoard`, of 1 MHz by default.
+    - `"rtl"` joins that to the control logic's Verilog. It also takes `simulator`, which is
+      `"icarus"` by default or `"verilator"`, and `waves`, a `.vcd` or `.fst` file to write on
+      closing.
+    - `"emulator"` is the bit-exact model of the FPGA emulator on `board`: an `fpga.Board`, or the
+      name of one.
+    - `"serial"` is the board on `port`, at `baud` (3,000,000 by default). Each reply may take
+      `timeout` seconds (1 by default).
     """
-    machine = target if isinstance(target, Machine) else require_configuration(target).machine
-    if backend not in BACKENDS:
-        raise ParameterError(f"unknown back end {backend!r}; {choices(backend, BACKENDS)}")
-    if not isinstance(device, Device | None):
-        raise ParameterError(f"device must be a Device, such as Device.typical(), not {device!r}")
-    seed = whole("seed", seed)
-    chosen: Backend
-    if backend == "rtl":
-        from neurotile.host.rtl import RtlBackend, RtlTransport
-
-        transport = RtlTransport(machine, board, device, seed, simulator=simulator, waves=waves)
-        chosen = RtlBackend(machine, board, transport)
-    elif waves is not None:
-        raise ParameterError("only the RTL has waveforms; pass backend='rtl', or drop waves")
-    else:
-        chosen = BehaviouralBackend(machine, board, device, seed)
-    driver = Driver(chosen)
+    machine = machine_of(target)
+    one_of("backend", backend, _OPTIONS)
+    given: dict[str, Any] = {"board": board, "simulator": simulator, "waves": waves}
+    given |= {"port": port, "baud": baud, "timeout": timeout}
+    options = {name: value for name, value in given.items() if value is not None}
+    for name in options:
+        if name not in _OPTIONS[backend]:
+            owner = next(each for each, names in _OPTIONS.items() if name in names)
+            raise ParameterError(
+                f"the {backend!r} back end takes no {name}; leave it out, or pass backend={owner!r}"
+            )
+    driver = Driver(_open(backend, machine, as_device(device), whole("seed", seed), options))
     if isinstance(target, Configuration):
         try:
             driver.configure(target)
@@ -55,3 +68,36 @@ def connect(
             driver.close()
             raise
     return driver
+
+
+def machine_of(target: Configuration | Machine) -> Machine:
+    """A machine, or that of a configuration."""
+    return target if isinstance(target, Machine) else require_configuration(target).machine
+
+
+def as_device(device: Device | None) -> Device:
+    """A device, which is ideal if none is given."""
+    if not isinstance(device, Device | None):
+        raise ParameterError(f"device must be a Device, such as Device.typical(), not {device!r}")
+    return Device.ideal() if device is None else device
+
+
+def _open(
+    backend: str, machine: Machine, device: Device, seed: int, options: dict[str, Any]
+) -> Backend:
+    if backend == "serial":
+        from neurotile.host.serial_port import serial_backend
+
+        return serial_backend(machine, options.pop("port", None), device, seed, **options)
+    if backend == "emulator":
+        from neurotile.fpga.board import as_board
+        from neurotile.host.emulated import EmulatorBackend, ModelCore
+
+        core = ModelCore(as_board(options.get("board")).emulator)
+        return EmulatorBackend(machine, core, device, seed)
+    board = instance("board", options.pop("board", SIMULATED_BOARD), ControlBoard)
+    if backend == "rtl":
+        from neurotile.host.rtl import RtlTransport, rtl_backend
+
+        return rtl_backend(machine, board, RtlTransport(machine, board, device, seed, **options))
+    return BehaviouralBackend(machine, board, device, seed)

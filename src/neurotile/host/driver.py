@@ -6,20 +6,18 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import finite, positive
 from neurotile.errors import ConfigurationError, HostError, ParameterError
-from neurotile.host.backend import Backend, Codes, Neurons, Schedule
-from neurotile.host.staircase import encode, staircase
+from neurotile.host.backend import Backend, Codes, Schedule
+from neurotile.host.staircase import Encoder, staircase
 from neurotile.machine import Configuration, Machine, Settings
 from neurotile.machine.configuration import require_configuration
-from neurotile.machine.netlist import trace_nets
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
 from neurotile.sim.stimulus import Inputs, Stimulus, constant_rows
 from neurotile.sim.trace import Trace
-
-Array = NDArray[np.float64]
 
 
 class Driver:
@@ -30,19 +28,20 @@ class Driver:
     """
 
     def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+        self._backend = backend
         self._config: Configuration | None = None
         self._problem = "the machine has no configuration; call configure first"
         self._stimulus = Stimulus({}, None)
+        self._encoder: Encoder  # from the first `configure`
         self._pending: tuple[int, Configuration] | None = None
-        self._populations: dict[str, Neurons] = {}
+        self._populations: dict[str, Ints] = {}
         self._now = 0  # ticks
         self._closed = False
 
     @property
     def machine(self) -> Machine:
         """The machine at the other end."""
-        return self.backend.machine
+        return self._backend.machine
 
     @property
     def configuration(self) -> Configuration:
@@ -54,14 +53,20 @@ class Driver:
     @property
     def time(self) -> float:
         """Seconds that the machine has run since `configure` or `discharge`."""
-        return self._now / self.backend.rate
+        return self._now / self._backend.rate
+
+    @property
+    def tick(self) -> float:
+        """Seconds in the board's unit of time, to which every time is rounded."""
+        return 1 / self._backend.rate
 
     def configure(self, config: Configuration) -> None:
         """Load a whole configuration. Time, inputs, neurons and filters all start from 0."""
         self._check_machine(require_configuration(config))
         with self._talking():
-            self.backend.configure(config)
+            self._backend.configure(config)
         self._config, self._pending, self._now = config, None, 0
+        self._encoder = Encoder(config)
         self._populations = {k: np.array(v) for k, v in config.symbols.populations.items()}
         self.stimulate(dict.fromkeys(config.symbols.inputs, 0.0))
 
@@ -78,30 +83,33 @@ class Driver:
             raise ParameterError("an update must keep the names and the pads; use configure")
         if self._pending:
             raise ParameterError(
-                f"an update is waiting for {self._pending[0] / self.backend.rate:g} s; "
+                f"an update is waiting for {self._pending[0] / self._backend.rate:g} s; "
                 "run the machine until then first"
             )
-        tick = self._now if at is None else round(finite("at", at) * self.backend.rate)
+        tick = self._now if at is None else round(finite("at", at) * self._backend.rate)
         if tick < self._now:
             raise ParameterError(f"at is {at:g} s, but the machine is at {self.time:g} s already")
         if tick > self._now:
-            trace_nets(change.settings(), change.symbols)  # refuse a short now, not mid-run
+            self._backend.check(change)  # now, not in the middle of a run
             self._pending = tick, change
             return
         with self._talking():
-            self.backend.update(change)
+            self._backend.update(change)
         self._config = change
 
     def read_back(self) -> Configuration:
         """The live bits, as the chips report them."""
         with self._talking():
-            bits = self.backend.read_back()
+            bits = self._backend.read_back()
         if self._config is None:
             return Configuration(self.machine, bits)
         return Configuration(self.machine, bits, self._config.symbols)
 
     def stimulate(self, inputs: Inputs | None) -> None:
-        """Choose the inputs for `record` and `wait`, as for `simulate`. Times are the machine's."""
+        """Choose the inputs for `record` and `wait`, as for `simulate`. Times are the machine's.
+
+        An input beyond the DACs' range is clipped, with a warning.
+        """
         self._stimulus = Stimulus(self.configuration.symbols.inputs, inputs)
 
     def record(
@@ -112,7 +120,7 @@ class Driver:
         The machine is held while the multiplexer scans it. With `live` it runs on instead, each
         neuron is read `skew()` later than the trace says, and time ends after the last scan.
         """
-        rate, start = self.backend.rate, self._now
+        rate, start = self._backend.rate, self._now
         duration, sample = finite("duration", duration, 0), self._span("sample", sample)
         count, scan = Timetable(0, duration, sample).samples, self._scan(record)
         check_memory(count, len(scan.neurons))
@@ -120,14 +128,14 @@ class Driver:
         scans = np.rint(times * rate).astype(np.int64)
         end = max(round(duration * rate), int(scans[-1]))
         if live:
-            length = int(self.backend.skew(scan.neurons).max(initial=0)) + 2
+            length = int(self._backend.skew(scan.neurons).max(initial=0)) + 2
             if length > np.diff(scans).min(initial=length):
                 raise ParameterError(
                     f"a live scan of these neurons takes {length / rate:g} s, but sample is "
                     f"{sample:g} s; raise it, or record fewer"
                 )
             end = max(end, int(scans[-1]) + length)
-        steps, codes = staircase(self.configuration, self._stimulus, rate, start, end, scans)
+        steps, codes = staircase(self._encoder, self._stimulus, rate, start, end, scans)
         readings = self._play(
             Schedule(end=end, steps=steps, codes=codes, scans=scans, probes=scan.neurons, live=live)
         )
@@ -137,7 +145,7 @@ class Driver:
     def wait(self, duration: float) -> None:
         """Run for `duration` under the stimulus, and read nothing."""
         duration = finite("duration", duration, 0)
-        self.record(duration, max(duration, 1 / self.backend.rate), record=())
+        self.record(duration, max(duration, self.tick), record=())
 
     def measure(
         self,
@@ -146,14 +154,14 @@ class Driver:
         *,
         record: Record = None,
         discharge: bool = False,
-    ) -> dict[str, Array]:
+    ) -> dict[str, Floats]:
         """Apply each row of `inputs`, `wait`, and read: `{name: (rows, size)}` in and out.
 
         Each row finds the machine as the last one left it, or at 0 V with `discharge`.
         """
         config, scan = self.configuration, self._scan(record)
-        ticks = round(self._span("wait", wait) * self.backend.rate)
-        codes = encode(config, constant_rows(config.symbols.inputs, inputs)[0])
+        ticks = round(self._span("wait", wait) * self._backend.rate)
+        codes = self._encoder.codes(constant_rows(config.symbols.inputs, inputs)[0])
         steps = np.arange(len(codes)) * ticks
         if not len(codes):
             return scan.by_name(np.empty((0, len(scan.neurons))))
@@ -177,17 +185,17 @@ class Driver:
         )
         self._now = 0
 
-    def skew(self, record: Record = None) -> dict[str, Array]:
+    def skew(self, record: Record = None) -> dict[str, Floats]:
         """Seconds from the start of a live scan of `record` until each neuron is read."""
         scan = self._scan(record)
-        return scan.by_name(self.backend.skew(scan.neurons) / self.backend.rate)
+        return scan.by_name(self._backend.skew(scan.neurons) / self._backend.rate)
 
     def close(self) -> None:
-        """End the connection."""
+        """End the connection. The `"rtl"` back end writes its waveforms now."""
         if not self._closed:
             self._closed, self._config = True, None
             self._problem = "the driver is closed; connect again"
-            self.backend.close()
+            self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -198,12 +206,11 @@ class Driver:
     def _play(self, schedule: Schedule) -> Codes:
         if self._pending and self._pending[0] <= self._now + schedule.end:
             schedule = replace(schedule, latch=(self._pending[0] - self._now, self._pending[1]))
-            self._pending = None
         with self._talking():
-            readings = self.backend.play(schedule)
+            readings = self._backend.play(schedule)
         self._now += schedule.end
         if schedule.latch:
-            self._config = schedule.latch[1]
+            self._config, self._pending = schedule.latch[1], None
         return readings
 
     @contextmanager
@@ -228,10 +235,10 @@ class Driver:
             )
 
     def _span(self, name: str, seconds: float) -> float:
-        if positive(name, seconds) * self.backend.rate < 1 - 1e-6:
+        if positive(name, seconds) * self._backend.rate < 1 - 1e-6:
             raise ParameterError(
                 f"{name} is {seconds:g} s, less than the board's tick of "
-                f"{1 / self.backend.rate:g} s; raise it, or use a board with a faster clock"
+                f"{self.tick:g} s; raise it, or use a board with a faster clock"
             )
         return float(seconds)
 
@@ -248,6 +255,6 @@ class _Scan:
         self.probes = probes
         self.neurons, self._places = np.unique(probes.neurons, return_inverse=True)
 
-    def by_name(self, values: Array) -> dict[str, Array]:
+    def by_name(self, values: Floats) -> dict[str, Floats]:
         """Values `[..., neuron of the scan]` as the user's populations."""
         return self.probes.split(values.take(self._places, axis=-1))

@@ -1,143 +1,160 @@
-"""The back end for the FPGA emulator, which takes a memory image where the chips take bits."""
+"""The back end for the FPGA emulator, which takes a memory image where the chips take bits.
+
+The emulator is a board's or the bit-exact model. Everything above it is the same code, so the two
+give the same readings.
+"""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from neurotile._arrays import Ints
 from neurotile.errors import HostError, NeurotileWarning
-from neurotile.fpga.design import Emulator
-from neurotile.fpga.image import Image, Parts, make_image
-from neurotile.host.backend import Codes, Neurons, Schedule
-from neurotile.host.link import Link
-from neurotile.host.wired import WiredBackend
+from neurotile.fpga.design import Emulator, identified_emulator
+from neurotile.fpga.image import Image, make_image
+from neurotile.fpga.model import Model
+from neurotile.fpga.parts import left_out
+from neurotile.host.backend import Codes, Schedule
+from neurotile.host.remote import Remote
 from neurotile.machine import Configuration, Machine, Settings
-from neurotile.machine.protocol import Command, Identity
-from neurotile.sim.device import Bandwidth, Compression, Converters, Device, Noise, Wiring
+from neurotile.sim.device import Converters, Device
 from neurotile.sim.device.converters import ConverterPair
-from neurotile.sim.device.silicon import Silicon
-
-__all__ = ["EmulatorBackend", "parts_of"]
 
 
-def parts_of(config: Configuration, device: Device | None, seed: int = 0) -> Parts:
-    """For `make_image`: the true figures of the chips that `device` and `seed` name."""
-    machine = config.machine
-    silicon = Silicon(device, machine, seed)
-    settings = silicon.with_faults(config.settings())
-    words = settings.weights
-    gains = silicon.synapse_gains(np.arange(words.size), words.ravel()).reshape(words.shape)
-    return Parts(
-        settings=settings,
-        gains=gains * silicon.slopes.reshape(machine.tiles, 1, -1),
-        offsets=silicon.offsets * silicon.slopes,
-        floors=silicon.floors(settings.floors),
-        ceilings=silicon.ceilings,
-        neuron_tau=silicon.neuron_tau,
-        filter_factors=silicon.filter_factors(np.arange(settings.filter_on.size)),
-    )
+class BoardCore:
+    """The emulator on a board. It takes its own voltages and its own numbers of neurons."""
 
+    def __init__(self, remote: Remote) -> None:
+        self.emulator, self._remote = identified_emulator(remote.identity), remote
 
-class EmulatorBackend(WiredBackend):
-    """Runs `machine` on an emulator that is large enough. The host stands in for the converters."""
+    def start(self, image: Image) -> None:
+        """Load an image, and discharge."""
+        self._remote.restart()
+        self.load(image)
+        self._remote.discharge()
 
-    def __init__(self, machine: Machine, link: Link, device: Device | None, seed: int) -> None:
-        self._device, self._seed = device or Device(), seed
-        self._converters = ConverterPair(machine, self._device.get(Converters))
-        self._image: Image | None = None
-        self._bits = Settings.blank(machine).to_bits()
-        super().__init__(machine, link)
-        lost = [kind.name() for kind in (Compression, Wiring, Noise) if self._device.get(kind)]
-        if (self._device.get(Bandwidth) or Bandwidth()).slew_rate:
-            lost.append("slew rate")
-        if lost:
-            warnings.warn(
-                f"the emulator leaves out the device's {', '.join(lost)}; simulate to see those",
-                NeurotileWarning,
-                stacklevel=3,
-            )
-
-    def accept(self, identity: Identity) -> None:
-        """Learn the emulator's size. Whether a configuration fits shows when it is loaded."""
-        self.emulator = Emulator.from_identity(identity)
-
-    def pages(self, config: Configuration) -> Mapping[int, bytes]:
-        """Those of the image that `configure` has just made."""
-        return self._loaded.pages()
-
-    def addresses(self, probes: Neurons) -> Neurons:
-        """The emulator's number for each of the machine's neurons."""
-        return self._loaded.places[probes]
-
-    def configure(self, config: Configuration) -> None:
-        """Load the image, and discharge."""
-        self._image, self._bits = self._make(config, None), config.bits
-        super().configure(config)
-
-    def update(self, config: Configuration) -> None:
+    def load(self, image: Image) -> None:
         """Write the pages that differ. The machine is held, so they change at one instant."""
-        self._change(self._make(config, self._loaded), config)
+        self._remote.load(image.pages())
 
-    def read_back(self) -> bytes:
-        """The bits that were loaded, once the emulator's memory has proved to hold their image."""
-        for page, content in self._pages.items():
-            if self.link.request(Command.READ, page) != content:
+    def verify(self) -> None:
+        """Refuse a memory that does not hold the image."""
+        for page, content in self._remote.pages.items():
+            if self._remote.read(page) != content:
                 raise HostError(
                     f"page {page:#x} of the emulator's memory is not what was written; "
                     "program the board again"
                 )
+
+    def play(self, schedule: Schedule) -> Codes:
+        """Run a schedule that has no latch."""
+        return self._remote.play(schedule)
+
+    def close(self) -> None:
+        """Free the line."""
+        self._remote.close()
+
+
+class ModelCore:
+    """The bit-exact model, in the place of a `BoardCore`."""
+
+    def __init__(self, emulator: Emulator) -> None:
+        self.emulator = emulator
+        self._model: Model
+
+    def start(self, image: Image) -> None:
+        """Load an image, at rest."""
+        self._model = Model(image)
+
+    def load(self, image: Image) -> None:
+        """Change the image, and keep the state."""
+        self._model.load(image)
+
+    def verify(self) -> None:
+        """Its memory cannot fail."""
+
+    def play(self, schedule: Schedule) -> Codes:
+        """Run a schedule that has no latch."""
+        model, readings = self._model, np.empty((len(schedule.scans), len(schedule.probes)), "u2")
+        scans = {tick: k for k, tick in enumerate(schedule.scans.tolist())}
+        steps = {tick: k for k, tick in enumerate(schedule.steps.tolist())}
+        discharges = set(schedule.discharges.tolist())
+        for now, later in pairwise([*schedule.instants().tolist(), schedule.end]):
+            if now in scans:
+                readings[scans[now]] = model.outputs[schedule.probes]
+            if now in discharges:
+                model.discharge()
+            if now in steps:
+                model.stimulate(schedule.codes[steps[now]])
+            model.run(later - now)
+        return readings
+
+    def close(self) -> None:
+        """There is nothing to free."""
+
+
+class EmulatorBackend:
+    """Runs `machine` on an emulator that is large enough. The host stands in for the converters."""
+
+    def __init__(
+        self, machine: Machine, core: BoardCore | ModelCore, device: Device, seed: int
+    ) -> None:
+        self.machine, self.rate = machine, core.emulator.rate
+        self._core, self._device, self._seed = core, device, seed
+        self._converters = ConverterPair(machine, device.get(Converters))
+        self._bits = Settings.blank(machine).to_bits()
+        self._image: Image  # from the first `configure`
+        if lost := left_out(device):
+            warnings.warn(
+                f"the emulator leaves out the device's {', '.join(lost)}; simulate to see those",
+                NeurotileWarning,
+                stacklevel=4,
+            )
+
+    def configure(self, config: Configuration) -> None:
+        """Load the image, and discharge."""
+        image = self._make(config, None)
+        self._core.start(image)
+        self._image, self._bits = image, config.bits
+
+    def check(self, config: Configuration) -> None:
+        """Refuse what does not fit in the place of the present image."""
+        self._make(config, self._image)
+
+    def update(self, config: Configuration) -> None:
+        """Change the image at this instant."""
+        image = self._make(config, self._image)
+        self._core.load(image)
+        self._image, self._bits = image, config.bits
+
+    def read_back(self) -> bytes:
+        """The bits that were loaded, once the emulator's memory has proved to hold their image."""
+        self._core.verify()
         return self._bits
+
+    def skew(self, probes: Ints) -> Ints:
+        """There is none: a scan falls between two steps."""
+        return np.zeros_like(probes)
 
     def play(self, schedule: Schedule) -> Codes:
         """Run a schedule. The emulator stages nothing, so an update cuts it in two."""
         if schedule.latch:
-            at, config = schedule.latch
-            image = self._make(config, self._loaded)
-            before, after = _cut(schedule, at)
+            # The cut is a pause anyway, and a live half might be refused after the other had run.
+            before, after = replace(schedule, live=False).cut(schedule.latch[0])
             readings = self.play(before)
-            self._change(image, config)
+            self.update(schedule.latch[1])
             return np.concatenate([readings, self.play(after)])
-        codes = self._loaded.encode(self._converters.dac(schedule.codes))
-        return self._converters.adc(
-            super().play(replace(schedule, codes=codes)) * self._loaded.unit
-        )
+        image = self._image
+        codes = image.encode(self._converters.dac(schedule.codes))
+        own = replace(schedule, codes=codes, probes=image.places[schedule.probes])
+        return self._converters.adc(self._core.play(own) * image.unit)
 
-    @property
-    def _loaded(self) -> Image:
-        if self._image is None:
-            raise HostError("the emulator has no configuration; call configure first")
-        return self._image
+    def close(self) -> None:
+        """Free the core."""
+        self._core.close()
 
     def _make(self, config: Configuration, like: Image | None) -> Image:
-        parts = parts_of(config, self._device, self._seed)
-        return make_image(config, self.emulator, parts=parts, like=like)
-
-    def _change(self, image: Image, config: Configuration) -> None:
-        self._image, self._bits = image, config.bits
-        super().update(config)
-
-
-def _cut(whole: Schedule, at: int) -> tuple[Schedule, Schedule]:
-    """What comes before a latch at tick `at`, and what after."""
-    steps, scans, discharges = whole.steps, whole.scans, whole.discharges
-    current = int(np.searchsorted(steps, at, "right")) - 1
-    before = replace(
-        whole,
-        end=at,
-        steps=steps[: current + 1],
-        codes=whole.codes[: current + 1],
-        scans=scans[scans <= at],
-        discharges=discharges[discharges < at],
-        latch=None,
-    )
-    after = replace(
-        whole,
-        end=whole.end - at,
-        steps=np.maximum(steps[current:] - at, 0),
-        codes=whole.codes[current:],
-        scans=scans[scans > at] - at,
-        discharges=discharges[discharges >= at] - at,
-        latch=None,
-    )
-    return before, after
+        emulator = self._core.emulator
+        return make_image(config, emulator, device=self._device, seed=self._seed, like=like)

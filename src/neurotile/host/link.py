@@ -2,9 +2,10 @@
 
 from typing import Protocol
 
-from neurotile._checks import positive, whole
 from neurotile.errors import HostError
 from neurotile.machine.protocol import REPLY, REQUEST, Command, Status, frame, unframe
+
+_ATTEMPTS = 4
 
 
 class Transport(Protocol):
@@ -24,17 +25,13 @@ class Transport(Protocol):
 
 
 class Link:
-    """Sends a request until a sound reply comes, `attempts` times at most.
+    """Sends a request until a sound reply comes, or gives up.
 
     A request is sent again under the same number, by which the board knows not to act twice.
-    `retries` counts how often that was needed.
     """
 
-    def __init__(self, transport: Transport, *, timeout: float, attempts: int = 4) -> None:
-        self.transport = transport
-        self.timeout = positive("timeout", timeout)
-        self.attempts = whole("attempts", attempts, 1)
-        self.retries = 0
+    def __init__(self, transport: Transport, timeout: float) -> None:
+        self.transport, self.timeout = transport, timeout
         self._sequence = 0
 
     def request(self, command: Command, argument: int = 0, payload: bytes = b"") -> bytes:
@@ -42,8 +39,7 @@ class Link:
         self._sequence = (self._sequence + 1) % 256
         data = frame(REQUEST.pack(self._sequence, command, argument) + payload)
         heard = False
-        for attempt in range(self.attempts):
-            self.retries += attempt > 0
+        for _ in range(_ATTEMPTS):
             self.transport.write(data)
             noise, body = self._reply()
             heard |= noise
@@ -53,19 +49,19 @@ class Link:
                 return body[REPLY.size :]
         if heard:
             raise HostError(
-                f"{command.name} or its reply was damaged in each of {self.attempts} attempts; "
+                f"{command.name} or its reply was damaged in each of {_ATTEMPTS} attempts; "
                 "check the cable and the baud rate"
             )
         raise HostError(
             f"the board did not answer {command.name} within {self.timeout:g} s in any of "
-            f"{self.attempts} attempts; check that it is powered, connected and programmed"
+            f"{_ATTEMPTS} attempts; check that it is powered, connected and programmed"
         )
 
     def _reply(self) -> tuple[bool, bytes | None]:
         """Whether anything was heard, and the sound reply to the present request, if any."""
         heard = False
         # Late replies to earlier attempts may come first.
-        for _ in range(self.attempts + 1):
+        for _ in range(_ATTEMPTS + 1):
             if not (data := self.transport.read(self.timeout)):
                 break
             heard, body = True, unframe(data)

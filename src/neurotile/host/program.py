@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurotile.host.backend import Schedule, Ticks
+from neurotile._arrays import Ints
+from neurotile.host.backend import Schedule
 from neurotile.machine.protocol import CODE_BITS, DISCHARGE, LATCH, OPERAND_BITS, Instruction
 
 Words = NDArray[np.uint32]
@@ -36,7 +37,7 @@ def assemble(schedule: Schedule) -> Words:
     latches = np.array(schedule.latch[:1] if schedule.latch else [], np.int64)
     # The DACs go first, so that a live scan is followed at once by its WAIT. The machine is
     # held meanwhile, so the scan cannot see the new codes.
-    parts: list[tuple[Ticks, Instruction, ArrayLike]] = [
+    parts: list[tuple[Ints, Instruction, ArrayLike]] = [
         (schedule.steps[step], Instruction.SET, channel << CODE_BITS | codes[step, channel]),
         (scans, Instruction.SCAN, 0),
         (latches, Instruction.CONTROL, LATCH),

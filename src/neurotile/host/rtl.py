@@ -8,6 +8,7 @@ import shutil
 import socket
 import tempfile
 import weakref
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,12 @@ from typing import Any
 from neurotile._files import StrPath
 from neurotile.errors import HostError, NeurotileError
 from neurotile.host.link import Link
+from neurotile.host.remote import Remote
 from neurotile.host.wired import WiredBackend
 from neurotile.hw.runner import Simulation
 from neurotile.hw.verilog import TOP, write_hdl
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.board import ControlBoard
+from neurotile.machine import Machine
+from neurotile.machine.board import ControlBoard, identity_of
 from neurotile.sim import Device
 
 
@@ -30,22 +32,22 @@ class RtlTransport:
         self,
         machine: Machine,
         board: ControlBoard,
-        device: Device | None = None,
-        seed: int = 0,
+        device: Device,
+        seed: int,
         *,
         simulator: str = "icarus",
         waves: StrPath | None = None,
     ) -> None:
         folder = Path(tempfile.mkdtemp(prefix="neurotile-"))
         self._tidy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        sources = write_hdl(folder, machine, board)
+        sources = write_hdl(machine, folder, board=board)
         mine, theirs = socket.socketpair()
         self._pipe = Connection(mine.detach())
         with theirs:
             self._simulation = Simulation(
+                "neurotile.host.server",
                 sources,
                 TOP,
-                "neurotile.host.server",
                 folder,
                 simulator=simulator,
                 waves=waves,
@@ -99,18 +101,12 @@ class RtlTransport:
             self._tidy()
 
 
-class RtlBackend(WiredBackend):
-    """The wired back end, with someone at the patch panel."""
-
-    def __init__(self, machine: Machine, board: ControlBoard, transport: RtlTransport) -> None:
-        self.transport = transport
-        super().__init__(machine, Link(transport, timeout=reply_timeout(machine, board)))
-
-    def patch(self, config: Configuration) -> None:
-        """Tell the analog bridge what is on the pads. The bits do not go this way."""
-        self.transport.call("patch", config.symbols)
+def rtl_backend(machine: Machine, board: ControlBoard, transport: RtlTransport) -> WiredBackend:
+    """The wired back end, with the analog bridge at the patch panel."""
+    remote = Remote(Link(transport, reply_timeout(machine, board)))
+    return WiredBackend(machine, remote, partial(transport.call, "patch"))
 
 
 def reply_timeout(machine: Machine, board: ControlBoard) -> float:
     """Simulated seconds within which a sound board answers, even if local logic is ahead of it."""
-    return (32 * board.identity(machine).payload + 100 * board.divisor) / board.clock
+    return (32 * identity_of(board, machine).payload + 100 * board.divisor) / board.clock

@@ -9,17 +9,13 @@ from neurotile._checks import positive
 from neurotile._files import StrPath
 from neurotile._lazy import optional
 from neurotile.errors import HostError, ParameterError
-from neurotile.host.driver import Driver
-from neurotile.host.emulated import EmulatorBackend
+from neurotile.host.emulated import BoardCore, EmulatorBackend
 from neurotile.host.link import Link
+from neurotile.host.remote import Remote
 from neurotile.host.wired import WiredBackend
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.configuration import require_configuration
-from neurotile.machine.protocol import END, Command, Identity, Target
+from neurotile.machine import Machine
+from neurotile.machine.protocol import END, Target
 from neurotile.sim import Device
-from neurotile.sim.device.silicon import Silicon
-
-__all__ = ["SerialTransport", "connect_serial"]
 
 _LONGEST = 1 << 18  # bytes; no frame is as long, even if all of it is stuffed
 
@@ -27,13 +23,12 @@ _LONGEST = 1 << 18  # bytes; no frame is as long, even if all of it is stuffed
 class SerialTransport:
     """A serial port, through pyserial."""
 
-    def __init__(self, port: StrPath, baud: float, timeout: float) -> None:
+    def __init__(self, port: str, baud: int, timeout: float) -> None:
         serial = optional("serial", "serial")
-        self._name, self._held = os.fspath(port), bytearray()
-        baud = round(positive("baud", baud))
+        self._name, self._held = port, bytearray()
         try:
             self._port = serial.Serial(self._name, baud, exclusive=True, write_timeout=timeout)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, OverflowError) as error:
             ports = [
                 each.device for each in optional("serial.tools.list_ports", "serial").comports()
             ]
@@ -87,43 +82,34 @@ class SerialTransport:
             ) from None
 
 
-def connect_serial(
-    target: Configuration | Machine,
+def serial_backend(
+    machine: Machine,
     port: StrPath,
+    device: Device,
+    seed: int,
     *,
     baud: float = 3_000_000,
     timeout: float = 1.0,
-    device: Device | None = None,
-    seed: int = 0,
-) -> Driver:
-    """A driver for the board on `port`, configured if `target` is a configuration.
-
-    `timeout` is in seconds, for each reply. `device` and `seed` name the chips whose flaws an
-    emulator takes on, as for `simulate`.
-    """
-    machine = target if isinstance(target, Machine) else require_configuration(target).machine
-    silicon = Silicon(device, machine, seed)  # which checks them
-    transport = SerialTransport(port, baud, positive("timeout", timeout))
+) -> WiredBackend | EmulatorBackend:
+    """The back end for whatever the board on `port` says that it is."""
+    if not isinstance(port, str | os.PathLike):
+        raise ParameterError(f"port must name a serial port, such as '/dev/ttyUSB1', not {port!r}")
+    name, baud, timeout = os.fspath(port), positive("baud", baud), positive("timeout", timeout)
+    transport = SerialTransport(name, round(baud), timeout)
     try:
-        link = Link(transport, timeout=timeout)
         try:
-            identity = Identity.unpack(link.request(Command.HELLO))
+            remote = Remote(Link(transport, timeout))
         except HostError as error:
-            if str(error).startswith(os.fspath(port)):
+            if str(error).startswith(name):
                 raise
-            raise HostError(f"{os.fspath(port)}, at {baud:,.0f} baud: {error}") from None
-        if identity.target == Target.EMULATOR:
-            driver = Driver(EmulatorBackend(machine, link, device, seed))
-        elif silicon.device.effects:
+            raise HostError(f"{name}, at {baud:,.0f} baud: {error}") from None
+        if remote.identity.target == Target.EMULATOR:
+            return EmulatorBackend(machine, BoardCore(remote), device, seed)
+        if device.effects:
             raise ParameterError(
-                f"{os.fspath(port)} leads to analog chips, which have flaws of their own; "
-                "leave out the device"
+                f"{name} leads to analog chips, which have flaws of their own; leave out the device"
             )
-        else:
-            driver = Driver(WiredBackend(machine, link))
-        if isinstance(target, Configuration):
-            driver.configure(target)
+        return WiredBackend(machine, remote)
     except BaseException:
         transport.close()
         raise
-    return driver

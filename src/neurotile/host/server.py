@@ -1,7 +1,6 @@
 """The cocotb end of the co-simulation back end. Its standard input is a socket to `rtl`."""
 
 import os
-from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -12,19 +11,6 @@ from neurotile.host.bridge import AnalogBridge
 from neurotile.hw.pins import SerialPort, now, start_board
 
 
-class _Bridge(AnalogBridge):
-    """Keeps the analog model's errors for the host, instead of failing the simulation."""
-
-    error: NeurotileError | None = None
-
-    def _attend(self, act: Callable[[], None]) -> None:
-        for step in (self._catch_up, act):
-            try:
-                step()
-            except NeurotileError as error:
-                self.error = self.error or error
-
-
 @cocotb.test()
 async def serve(dut: Any) -> None:
     """Serve calls until the host hangs up."""
@@ -32,15 +18,17 @@ async def serve(dut: Any) -> None:
     _, (machine, board, device, seed) = pipe.recv()
     await start_board(dut, board.clock)
     port = SerialPort(dut.rx, dut.tx, board.baud)
-    bridge = _Bridge(dut, machine, device=device, seed=seed)
+    errors: list[NeurotileError] = []  # of the analog model: they go to the host
+    bridge = AnalogBridge(dut, machine, device, seed, on_error=errors.append)
     answer: object = None
     while True:
         try:
-            pipe.send(bridge.error or answer)
+            pipe.send(errors[0] if errors else answer)
             name, arguments = pipe.recv()
         except (EOFError, ConnectionError):
             return
-        bridge.error = answer = None
+        errors.clear()
+        answer = None
         if name == "patch":
             bridge.patch(*arguments)
         elif name == "cycles":

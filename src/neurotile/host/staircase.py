@@ -7,24 +7,38 @@ which puts a boundary on every sharp edge.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from neurotile.errors import ParameterError
-from neurotile.host.backend import Codes, Ticks
+from neurotile._arrays import Floats, Ints
+from neurotile.host.backend import Codes
 from neurotile.machine import Configuration
 from neurotile.sim.clock import to_ticks
+from neurotile.sim.conversion import warn_of_dac_range
 from neurotile.sim.stimulus import Stimulus, Table
 
 _TRAVEL = 1 / 128  # of full scale, within one step
 _WINDOW = 1 << 21  # voltages of a function of time that are in memory at once
 
 
+class Encoder:
+    """Turns the input voltages of a configuration into DAC codes, and says once if it clips."""
+
+    def __init__(self, config: Configuration) -> None:
+        self.config, self._warned = config, False
+
+    def codes(self, volts: Floats) -> Codes:
+        """The nearest codes to voltages `[row, channel]`."""
+        config = self.config
+        self._warned = self._warned or warn_of_dac_range(config, volts, "offset or scale the input")
+        return config.machine.dac.encode(volts)
+
+
 def staircase(
-    config: Configuration, stimulus: Stimulus, rate: int, start: int, end: int, scans: Ticks
-) -> tuple[Ticks, Codes]:
+    encoder: Encoder, stimulus: Stimulus, rate: int, start: int, end: int, scans: Ints
+) -> tuple[Ints, Codes]:
     """The times of the steps and their codes. `end`, `scans` and the times count from `start`."""
+    config = encoder.config
     if not config.symbols.channels or not end:
-        return np.zeros(1, np.int64), encode(config, stimulus.at(start / rate))
+        return np.zeros(1, np.int64), encoder.codes(stimulus.at(start / rate))
     grain = max(1, round(config.machine.neuron.tau * rate))
     longest = int(np.diff(scans, prepend=0).max(initial=1))
     finest = max(1, round(grain / 3))
@@ -44,25 +58,13 @@ def staircase(
             cuts = np.unique(cuts.clip(first, last))
             volts = _means(table, to_ticks((start + cuts) / rate))
         times.append(cuts[:-1])
-        rows.append(encode(config, volts))
+        rows.append(encoder.codes(volts))
     codes = np.concatenate(rows)
     changed = np.append(True, (codes[1:] != codes[:-1]).any(axis=1))
     return np.concatenate(times)[changed], codes[changed]
 
 
-def encode(config: Configuration, volts: NDArray[np.float64]) -> Codes:
-    """The DAC codes of voltages `[row, channel]`. Refuse what the DACs cannot reach."""
-    dac = config.machine.dac
-    if volts.size and (volts.min() < -dac.step or volts.max() > dac.full_scale):
-        row, channel = np.argwhere((volts < -dac.step) | (volts > dac.full_scale))[0]
-        raise ParameterError(
-            f"input {config.symbols.channel_name(int(channel))} reaches {volts[row, channel]:g} V, "
-            f"but the DACs span 0 to {dac.full_scale:g} V; offset or scale it"
-        )
-    return dac.encode(volts)
-
-
-def _travelled(table: Table, stride: float, rate: int, grain: int) -> Ticks:
+def _travelled(table: Table, stride: float, rate: int, grain: int) -> Ints:
     """When the stimulus has moved by each further `stride` volts: once in a grain at most."""
     travel = np.append(0, np.abs(np.diff(table.volts, axis=0)).max(axis=1).cumsum())
     when = np.interp(np.arange(stride, travel[-1], stride), travel, table.knots / 1e12)
@@ -70,7 +72,7 @@ def _travelled(table: Table, stride: float, rate: int, grain: int) -> Ticks:
     return np.asarray(ticks[np.unique(ticks // grain, return_index=True)[1]])
 
 
-def _means(table: Table, cuts: Ticks) -> NDArray[np.float64]:
+def _means(table: Table, cuts: Ints) -> Floats:
     """The exact mean of each channel between neighbouring cuts."""
     knots = np.union1d(cuts, table.knots.clip(cuts[0], cuts[-1]))
     volts = table.at(knots)

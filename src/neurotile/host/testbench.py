@@ -1,124 +1,70 @@
-"""Mixed-signal testbenches of the user's own: the machine inside a cocotb test, and a runner."""
+"""Runs a mixed-signal testbench of the user's own, and hands it a board and a configuration."""
 
-import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, Self
-
-from cocotb.task import bridge, resume
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
 
 from neurotile._files import StrPath
+from neurotile.errors import ParameterError
 from neurotile.host.backend import SIMULATED_BOARD
-from neurotile.host.bridge import AnalogBridge
-from neurotile.host.driver import Driver
-from neurotile.host.link import Link
-from neurotile.host.rtl import reply_timeout
-from neurotile.host.wired import WiredBackend
-from neurotile.hw.pins import SerialPort, start_board
-from neurotile.hw.runner import Simulation
+from neurotile.host.connection import machine_of
+from neurotile.hw.runner import Sources, as_paths, run_cocotb, working_folder
 from neurotile.hw.verilog import TOP, write_hdl
-from neurotile.machine import Configuration, Machine
-from neurotile.machine.board import ControlBoard
-from neurotile.machine.configuration import require_configuration
-from neurotile.sim import Device
+from neurotile.machine import Configuration, ControlBoard, Machine
 
-__all__ = ["Bench", "run_testbench"]
-
-
-class Bench:
-    """A configured machine in a cocotb test. Get one from `await Bench.start(dut, config)`.
-
-    Its methods are the `Driver`'s, to be awaited, and `request` is the `Link`'s. `analog` is the
-    `AnalogBridge`, and `port` the host's `SerialPort`.
-    """
-
-    def __init__(self, driver: Driver, link: Link, analog: AnalogBridge, port: SerialPort) -> None:
-        self.driver, self.analog, self.port = driver, analog, port
-        self.configure = bridge(driver.configure)
-        self.update = bridge(driver.update)
-        self.read_back = bridge(driver.read_back)
-        self.stimulate = bridge(driver.stimulate)
-        self.record = bridge(driver.record)
-        self.wait = bridge(driver.wait)
-        self.measure = bridge(driver.measure)
-        self.discharge = bridge(driver.discharge)
-        self.request = bridge(link.request)
-
-    @classmethod
-    async def start(
-        cls,
-        dut: Any,
-        config: Configuration,
-        *,
-        instance: Any = None,
-        device: Device | None = None,
-        seed: int = 0,
-        board: ControlBoard = SIMULATED_BOARD,
-    ) -> Self:
-        """Start the clock, reset, attach the analog model, and load `config` through `dut.rx`.
-
-        `instance` is the `neurotile_machine` inside `dut`, if `dut` is not that itself.
-        """
-        machine = require_configuration(config).machine
-        await start_board(dut, board.clock)
-        port = SerialPort(dut.rx, dut.tx, board.baud)
-        analog = AnalogBridge(dut, machine, instance=instance, device=device, seed=seed)
-        link = Link(_Line(port), timeout=reply_timeout(machine, board))
-        bench = cls(Driver(await bridge(_Backend)(link, analog)), link, analog, port)
-        await bench.configure(config)
-        return bench
-
-
-class _Line:
-    """A `SerialPort` as the driver's blocking transport."""
-
-    def __init__(self, port: SerialPort) -> None:
-        self._port = port
-
-    def write(self, data: bytes) -> None:
-        resume(self._port.write)(data)
-
-    def read(self, timeout: float) -> bytes:
-        return resume(self._port.read)(timeout)
-
-    def sleep(self, seconds: float) -> None:
-        resume(self._port.sleep)(seconds)
-
-    def close(self) -> None:
-        """The test's end frees the pins."""
-
-
-class _Backend(WiredBackend):
-    def __init__(self, link: Link, analog: AnalogBridge) -> None:
-        self._analog = analog
-        super().__init__(analog.machine, link)
-
-    def patch(self, config: Configuration) -> None:
-        self._analog.patch(config.symbols)
+# The tests run in another process, and learn these from its environment.
+_BOARD, _CONFIGURATION = "NEUROTILE_BENCH_BOARD", "NEUROTILE_BENCH_CONFIGURATION"
 
 
 def run_testbench(
     tests: StrPath,
-    machine: Machine,
+    target: Configuration | Machine,
     *,
-    sources: Iterable[StrPath] = (),
+    sources: Sources = (),
     top: str = TOP,
-    board: ControlBoard = SIMULATED_BOARD,
+    board: ControlBoard | None = None,
     simulator: str = "icarus",
     waves: StrPath | None = None,
     only: str | None = None,
     seed: int = 0,
     folder: StrPath | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> list[str]:
-    """Run the cocotb tests of a `.py` file on the machine's Verilog and any further `sources`.
+    """Run the cocotb tests of a `.py` file on a machine's Verilog and any further `sources`.
 
-    Return their names. Raise `SimulationError` if one fails or none runs. `only` is a pattern
-    for names. The build and `log.txt` are kept if a `folder` is given.
+    In the tests, `Bench.start(dut)` loads `target` if that is a configuration. `board` has a clock
+    of 1 MHz by default. The other options, the result and the errors are those of `hw.run_cocotb`.
     """
-    with ExitStack() as stack:
-        place = Path(folder or stack.enter_context(tempfile.TemporaryDirectory()))
-        files = [*write_hdl(place, machine, board), *sources]
-        return Simulation(
-            files, top, tests, place, simulator=simulator, waves=waves, only=only, seed=seed
-        ).finish()
+    machine, board = machine_of(target), SIMULATED_BOARD if board is None else board
+    with working_folder(folder) as place:
+        files = [*write_hdl(machine, place, board=board), *as_paths(sources)]
+        given = {_BOARD: json.dumps(asdict(board), default=float), _CONFIGURATION: ""}
+        if isinstance(target, Configuration):
+            target.save(saved := place.absolute() / "neurotile.ntc")
+            given[_CONFIGURATION] = str(saved)
+        return run_cocotb(
+            tests,
+            files,
+            top,
+            simulator=simulator,
+            waves=waves,
+            only=only,
+            seed=seed,
+            folder=place,
+            variables={**(variables or {}), **given},
+        )
+
+
+def given_board() -> ControlBoard:
+    """In a test: the board of `run_testbench`, or else the default of `write_hdl`."""
+    return ControlBoard(**json.loads(os.environ.get(_BOARD, "{}")))
+
+
+def given_configuration() -> Configuration:
+    """In a test: the configuration of `run_testbench`."""
+    if not (path := os.environ.get(_CONFIGURATION)):
+        raise ParameterError(
+            "the bench has no configuration; pass one to Bench.start, or to run_testbench"
+        )
+    return Configuration.load(path)

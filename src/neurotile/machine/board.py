@@ -4,11 +4,12 @@ import json
 import math
 import zlib
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from neurotile._checks import positive, whole
 from neurotile.errors import ParameterError
 from neurotile.machine.description import Machine
+from neurotile.machine.machine_file import figures_of
 from neurotile.machine.protocol import CHANNELS, Identity, Target
 from neurotile.machine.registers import Chip, layout_of
 
@@ -19,16 +20,19 @@ _MOST = (1 << 16) - 1  # the protocol's counts and addresses have 16 bits
 class ControlBoard:
     """The figures of the board controller. The paper gives none, so all are assumed.
 
-    `samples` and `payload` are least sizes: they grow to hold one scan and one register.
+    `clock` is in Hz, and `divisor` is its cycles in one bit on the serial line. The buffers hold
+    `program` instructions, `samples` readings and `payload` bytes of a request; the last two grow
+    to hold one scan and one register. `settle` is the seconds from closing a multiplexer switch to
+    converting, and `patience` the seconds of silence after which half a frame is dropped.
     """
 
-    clock: int = 12_000_000  # Hz
-    divisor: int = 4  # clock cycles in one bit on the serial line
-    program: int = 1024  # instructions
-    samples: int = 4096  # readings
-    payload: int = 512  # bytes in one request
-    settle: float = 2e-6  # s from closing a multiplexer switch to converting
-    patience: float = 0.1  # s of silence after which half a frame is dropped
+    clock: int = 12_000_000
+    divisor: int = 4
+    program: int = 1024
+    samples: int = 4096
+    payload: int = 512
+    settle: float = 2e-6
+    patience: float = 0.1
 
     def __post_init__(self) -> None:
         for name, low, high in (
@@ -42,14 +46,14 @@ class ControlBoard:
             object.__setattr__(self, name, value)
         positive("ControlBoard.patience", self.patience)
         positive("ControlBoard.settle", self.settle)
-        whole("ControlBoard.settle, in clock cycles,", self.settle_cycles, 1, _MOST // 2)
+        whole("ControlBoard.settle, in clock cycles,", settle_cycles(self), 1, _MOST // 2)
 
     @property
     def baud(self) -> float:
         """Bits a second on the serial line."""
         return self.clock / self.divisor
 
-    def at_baud(self, baud: float) -> Self:
+    def with_baud(self, baud: float) -> Self:
         """The same board with the `divisor` for a line of `baud`, which it must meet within 1%."""
         divisor = max(4, round(self.clock / positive("baud", baud)))
         if abs(self.clock / divisor / baud - 1) > 0.01:
@@ -59,45 +63,55 @@ class ControlBoard:
             )
         return replace(self, divisor=divisor)
 
-    @property
-    def settle_cycles(self) -> int:
-        """`settle`, rounded up to whole cycles."""
-        return max(1, math.ceil(self.settle * self.clock - 1e-9))
 
-    @property
-    def patience_cycles(self) -> int:
-        """`patience` in cycles, and never less than the time of two bytes."""
-        return max(round(self.patience * self.clock), 20 * self.divisor)
+class ScanTiming(NamedTuple):
+    """The `lead`, `stride` and `dwell` of `Identity`."""
 
-    @property
-    def scan_timing(self) -> dict[str, int]:
-        """The `lead`, `stride` and `dwell` of `Identity`, in cycles of the multiplexer's logic."""
-        return {"lead": 3 + self.settle_cycles, "stride": 2, "dwell": 4 + self.settle_cycles}
+    lead: int
+    stride: int
+    dwell: int
 
-    def identity(self, machine: Machine) -> Identity:
-        """What this board says about itself in front of the chips of `machine`."""
-        largest = max(register.size for register in layout_of(machine).registers.values())
-        if max(largest, machine.neurons) > _MOST:
-            raise ParameterError(
-                f"one controller serves up to {_MOST:,} neurons and bytes in a register, but "
-                f"{machine!r} has {machine.neurons:,} and {largest:,}; use a smaller machine"
-            )
-        return Identity(
-            target=Target.CHIPS,
-            fingerprint=fingerprint(machine),
-            rate=self.clock,
-            neurons=machine.neurons,
-            channels=CHANNELS,
-            program=self.program,
-            samples=max(self.samples, machine.neurons),
-            payload=max(self.payload, largest),
-            **self.scan_timing,  # type: ignore[arg-type]
+
+def settle_cycles(board: ControlBoard) -> int:
+    """`settle`, rounded up to whole cycles."""
+    return max(1, math.ceil(board.settle * board.clock - 1e-9))
+
+
+def patience_cycles(board: ControlBoard) -> int:
+    """`patience` in cycles, and never less than the time of two bytes."""
+    return max(round(board.patience * board.clock), 20 * board.divisor)
+
+
+def scan_timing(board: ControlBoard) -> ScanTiming:
+    """The cycles that the multiplexer's logic takes."""
+    settle = settle_cycles(board)
+    return ScanTiming(lead=3 + settle, stride=2, dwell=4 + settle)
+
+
+def identity_of(board: ControlBoard, machine: Machine) -> Identity:
+    """What a board says about itself in front of the chips of `machine`."""
+    largest = max(register.size for register in layout_of(machine).registers.values())
+    if max(largest, machine.neurons) > _MOST:
+        raise ParameterError(
+            f"one controller serves up to {_MOST:,} neurons and bytes in a register, but "
+            f"{machine!r} has {machine.neurons:,} and {largest:,}; use a smaller machine"
         )
+    return Identity(
+        target=Target.CHIPS,
+        fingerprint=fingerprint(machine),
+        rate=board.clock,
+        neurons=machine.neurons,
+        channels=CHANNELS,
+        program=board.program,
+        samples=max(board.samples, machine.neurons),
+        payload=max(board.payload, largest),
+        **scan_timing(board)._asdict(),
+    )
 
 
 def fingerprint(machine: Machine) -> int:
-    """32 bits that tell machine descriptions apart."""
-    return zlib.crc32(json.dumps(machine.to_dict(), sort_keys=True).encode())
+    """32 bits that tell machines apart. They stay the same when a release adds a figure."""
+    return zlib.crc32(json.dumps(figures_of(machine), sort_keys=True).encode())
 
 
 def slot_of(chip: Chip) -> int:
@@ -108,13 +122,3 @@ def slot_of(chip: Chip) -> int:
 def page_of(chip: Chip) -> int:
     """The number by which the protocol addresses a chip's register."""
     return chip.column << 16 | slot_of(chip)
-
-
-def locate_synapse(machine: Machine, tile: int, line: int, neuron: int) -> tuple[int, int]:
-    """The page that holds `Settings.weights[tile, line, neuron]`, and which of its words it is."""
-    row, column = divmod(whole("tile", tile, 0, machine.tiles - 1), machine.columns)
-    place, track = divmod(whole("line", line, 0, machine.lines - 1), machine.synapse.lines)
-    place += place >= machine.synapse_chips  # past the neuron chip
-    chip = layout_of(machine).chain(column * machine.tile_width + place)[2 * row + 1]
-    neurons = machine.neuron.neurons
-    return page_of(chip), track * neurons + whole("neuron", neuron, 0, neurons - 1)

@@ -41,7 +41,7 @@ class Documented(enum.IntEnum):
 
 
 class Command(Documented):
-    """What a request asks for."""
+    """What a request asks for. `meaning` describes each command."""
 
     HELLO = 1, "Stops the program, forgets staged pages, and replies with the identity."
     WRITE = 2, "Stages the payload as the next content of page *argument*."
@@ -144,7 +144,7 @@ _STUFFED = re.compile(b"%c(.)" % ESCAPE, re.DOTALL)
 
 
 def frame(body: bytes) -> bytes:
-    """The bytes on the wire for a request or a reply."""
+    """The bytes on the wire for the body of a request or a reply: checked, stuffed and marked."""
     plain = body + _checksum(body).to_bytes(2, "big")
     stuffed = _SPECIAL.sub(lambda match: bytes([ESCAPE, match[0][0] ^ FLIP]), plain)
     return bytes([BEGIN, *stuffed, END])

@@ -9,7 +9,7 @@ from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
 
 from neurotile.hw import ConfigDriver, ConfigOp, Monitor, SerialPort, start_board
 from neurotile.hw.pins import now
-from neurotile.machine.board import page_of
+from neurotile.machine.board import identity_of, page_of
 from neurotile.machine.protocol import (
     BEGIN,
     END,
@@ -26,7 +26,7 @@ from neurotile.machine.registers import layout_of
 from support.benches import bounded_test, subject, unknown_outputs
 
 MACHINE, BOARD = subject()
-IDENTITY = BOARD.identity(MACHINE)
+IDENTITY = identity_of(BOARD, MACHINE)
 CHIPS = {page_of(chip): chip for chip in layout_of(MACHINE).chips}
 SET, WAIT, SCAN, CONTROL = (k << 30 for k in range(4))
 PATIENCE = 600 / BOARD.clock

@@ -8,11 +8,11 @@ import pytest
 
 import neurotile as nt
 from neurotile.errors import HostError
-from neurotile.host import Bench
-from neurotile.hw import ConfigDriver
+from neurotile.host import Bench, Command
+from neurotile.host.rtl import reply_timeout
+from neurotile.hw import ConfigDriver, SerialPort
 from neurotile.hw.pins import now
 from neurotile.machine.board import page_of
-from neurotile.machine.protocol import Command
 from neurotile.machine.registers import layout_of
 from support.benches import bounded_test, subject
 
@@ -25,46 +25,50 @@ CHANGED = {
 }
 
 
-class NoisyLine:
-    """Damages the first attempt at every request, and the reply to the second."""
+class Noise:
+    """Damages the first attempt at every request on a port, and the reply to the second."""
 
-    def __init__(self, line):
-        self.line, self.sleep, self.attempts = line, line.sleep, Counter()
+    def __init__(self, port):
+        self.port, self.attempts = port, Counter()
+        port.write, port.read = self.write, self.read
 
-    def write(self, data):
+    async def write(self, data):
         self.attempts[data] += 1
         self.attempt = self.attempts[data]
-        self.line.write(data[:3] + data[4:] if self.attempt == 1 else data)
+        await SerialPort.write(self.port, data[:3] + data[4:] if self.attempt == 1 else data)
 
-    def read(self, timeout):
-        data = self.line.read(timeout)
+    async def read(self, timeout):
+        data = await SerialPort.read(self.port, timeout)
         return data[:2] + data[3:] if self.attempt == 2 else data
+
+    def stop(self):
+        del self.port.write, self.port.read
 
 
 @bounded_test()
 async def weights_rewritten_while_the_machine_runs_act_from_the_latch(dut):
     bench = await Bench.start(dut, CONFIG, board=BOARD)
-    assert bench.analog.configuration == CONFIG
+    assert bench.configuration == CONFIG
     await bench.stimulate(INPUTS)
     await bench.wait(1e-6)  # sets the DACs
     await bench.request(Command.PROGRAM, 0, (1 << 30 | 10**6).to_bytes(4, "little"))
     await bench.request(Command.START)
-    seen, bench.analog.changes = [], []
+    seen, earlier = [], bench.changes
 
     async def watch():
         while True:
             await bench.port.sleep(50e-6)
             assert dut.run.value == 1
-            seen.append([bench.analog.time, *bench.analog.probe("h"), *bench.analog.probe("g")])
+            seen.append([bench.time, *bench.probe("h"), *bench.probe("g")])
 
     watching = cocotb.start_soon(watch())
     for page, content in CHANGED.items():
         await bench.request(Command.WRITE, page, content)
-    assert bench.analog.changes == []
-    asked = bench.analog.time
+    assert bench.changes == earlier
+    asked = bench.time
     await bench.request(Command.LATCH)
     watching.cancel()
-    (latched,) = bench.analog.changes
+    (latched,) = bench.changes[len(earlier) :]
     assert asked < latched < seen[-1][0]
 
     model, seen = nt.Simulator(CONFIG), np.array(seen)
@@ -89,26 +93,25 @@ async def the_analog_model_obeys_the_registers_not_the_host(dut):
     await local.latch()
     answer = await bench.measure(INPUTS, 200e-6, record="h")
     np.testing.assert_allclose(answer["h"], nt.settle(OTHER, {"x": [[2, 2]]})["h"], atol=1e-3)
-    assert bench.driver.configuration == CONFIG
+    assert bench.configuration == OTHER
 
 
 @bounded_test()
 async def the_driver_survives_a_noisy_line_and_reports_a_dead_one(dut):
     bench = await Bench.start(dut, CONFIG, board=BOARD)
-    link = bench.driver.backend.link
-    link.transport = NoisyLine(line := link.transport)
+    noise = Noise(bench.port)
     await bench.stimulate(INPUTS)
     await bench.update(OTHER)
     trace = await bench.record(0.004)
-    link.transport = line
-    assert link.retries >= 12
-    assert bench.analog.time == pytest.approx(0.004)
+    noise.stop()
+    assert noise.attempts.total() - len(noise.attempts) >= 12
+    assert bench.time == pytest.approx(0.004)
     np.testing.assert_allclose(trace["g"], nt.simulate(OTHER, INPUTS, 0.004)["g"], atol=5e-3)
 
     dut.rst.value, started = 1, now()
     with pytest.raises(HostError, match="did not answer"):
         await bench.record(0.001)
-    assert now() - started < 8 * link.timeout
+    assert now() - started < 8 * reply_timeout(CONFIG.machine, BOARD)
     dut.rst.value = 0
     with pytest.raises(HostError, match="configure again"):
         await bench.record(0.001)

@@ -1,0 +1,173 @@
+"""The machine inside a cocotb test of the user's own."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from cocotb.task import bridge, resume
+from numpy.typing import ArrayLike
+
+from neurotile import _checks
+from neurotile._arrays import Floats
+from neurotile.errors import ParameterError
+from neurotile.host.bridge import AnalogBridge
+from neurotile.host.connection import as_device
+from neurotile.host.driver import Driver
+from neurotile.host.link import Link
+from neurotile.host.remote import Remote
+from neurotile.host.rtl import reply_timeout
+from neurotile.host.testbench import given_board, given_configuration
+from neurotile.host.wired import WiredBackend
+from neurotile.hw.pins import SerialPort, start_board
+from neurotile.machine import Configuration, ControlBoard, Settings
+from neurotile.machine.configuration import require_configuration
+from neurotile.machine.protocol import Command
+from neurotile.sim import Device, Trace
+from neurotile.sim.probes import Record
+from neurotile.sim.stimulus import Inputs
+
+_PINS = ("clk", "rst", "power_on", "rx", "tx", "adc_code")
+
+
+class Bench:
+    """A configured machine in a cocotb test. Get one from `await Bench.start(dut)`.
+
+    It has the calls of a `Driver`, to be awaited, which go through the serial pins. `time`,
+    `configuration`, `changes` and `probe` look inside the machine instead, as no host could.
+    """
+
+    def __init__(self, driver: Driver, link: Link, analog: AnalogBridge, port: SerialPort) -> None:
+        self._driver, self._link, self._analog, self._port = driver, link, analog, port
+
+    @classmethod
+    async def start(
+        cls,
+        dut: Any,
+        config: Configuration | None = None,
+        *,
+        instance: Any = None,
+        device: Device | None = None,
+        seed: int = 0,
+        board: ControlBoard | None = None,
+    ) -> Self:
+        """Start the clock, reset, attach the analog model, and load `config` through `dut.rx`.
+
+        `config` and `board` are by default those given to `run_testbench`. `instance` is the
+        `neurotile_machine` inside `dut`, if `dut` is not that itself. `device` and `seed` name the
+        chips, as for `simulate`.
+        """
+        config = given_configuration() if config is None else require_configuration(config)
+        board = given_board() if board is None else _checks.instance("board", board, ControlBoard)
+        machine, device, seed = config.machine, as_device(device), _checks.whole("seed", seed)
+        if missing := [name for name in _PINS if not hasattr(dut, name)]:
+            raise ParameterError(
+                f"the top module has no {', '.join(missing)}; give it each of {', '.join(_PINS)}, "
+                "joined to the neurotile_machine"
+            )
+        await start_board(dut, board.clock)
+        port = SerialPort(dut.rx, dut.tx, board.baud)
+        link = Link(_Line(port), reply_timeout(machine, board))
+        backend = WiredBackend(machine, await bridge(Remote)(link))
+        if backend.rate != board.clock:
+            raise ParameterError(
+                f"the Verilog was made for a clock of {backend.rate:,} Hz, but board has "
+                f"{board.clock:,} Hz; pass the board that it was made for"
+            )
+        analog = AnalogBridge(dut, machine, device, seed, instance=instance)
+        backend.patch = analog.patch
+        bench = cls(Driver(backend), link, analog, port)
+        await bench.configure(config)
+        return bench
+
+    @property
+    def port(self) -> SerialPort:
+        """The host's end of the serial line."""
+        return self._port
+
+    @property
+    def time(self) -> float:
+        """Seconds that the machine has run since it was last discharged."""
+        return self._analog.time
+
+    @property
+    def configuration(self) -> Configuration:
+        """What the chips' register outputs say now, whoever wrote them."""
+        return self._analog.configuration
+
+    @property
+    def changes(self) -> tuple[float, ...]:
+        """The machine's time at each instant when a live setting changed."""
+        return tuple(self._analog.changes)
+
+    def probe(self, name: str) -> Floats:
+        """The true outputs of a population now."""
+        return self._analog.probe(name)
+
+    async def request(self, command: Command, argument: int = 0, payload: bytes = b"") -> bytes:
+        """Send one command of the protocol, and return the data of its reply."""
+        _checks.instance("command", command, Command)
+        argument = _checks.whole("argument", argument, 0, 2**32 - 1)
+        return await bridge(self._link.request)(command, argument, payload)
+
+    async def configure(self, config: Configuration) -> None:
+        """As `Driver.configure`."""
+        await bridge(self._driver.configure)(config)
+
+    async def update(self, change: Configuration | Settings, *, at: float | None = None) -> None:
+        """As `Driver.update`."""
+        await bridge(self._driver.update)(change, at=at)
+
+    async def read_back(self) -> Configuration:
+        """As `Driver.read_back`."""
+        return await bridge(self._driver.read_back)()
+
+    async def stimulate(self, inputs: Inputs | None) -> None:
+        """As `Driver.stimulate`."""
+        self._driver.stimulate(inputs)
+
+    async def record(
+        self, duration: float, sample: float = 1e-3, *, record: Record = None, live: bool = False
+    ) -> Trace:
+        """As `Driver.record`."""
+        return await bridge(self._driver.record)(duration, sample, record=record, live=live)
+
+    async def wait(self, duration: float) -> None:
+        """As `Driver.wait`."""
+        await bridge(self._driver.wait)(duration)
+
+    async def measure(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        wait: float,
+        *,
+        record: Record = None,
+        discharge: bool = False,
+    ) -> dict[str, Floats]:
+        """As `Driver.measure`."""
+        return await bridge(self._driver.measure)(inputs, wait, record=record, discharge=discharge)
+
+    async def discharge(self) -> None:
+        """As `Driver.discharge`."""
+        await bridge(self._driver.discharge)()
+
+    async def skew(self, record: Record = None) -> dict[str, Floats]:
+        """As `Driver.skew`."""
+        return self._driver.skew(record)
+
+
+class _Line:
+    """A `SerialPort` as the driver's blocking transport."""
+
+    def __init__(self, port: SerialPort) -> None:
+        self._port = port
+
+    def write(self, data: bytes) -> None:
+        resume(self._port.write)(data)
+
+    def read(self, timeout: float) -> bytes:
+        return resume(self._port.read)(timeout)
+
+    def sleep(self, seconds: float) -> None:
+        resume(self._port.sleep)(seconds)
+
+    def close(self) -> None:
+        """The test's end frees the pins."""
