@@ -112,7 +112,7 @@ def pack(design: Design, neurons: int, lines: int, pinned: Groups, *, tight: boo
     # Growth sees only lines, so it would shuffle chains of partial sums that were declared abreast.
     declared = Packing(design, np.empty(count, np.int32))
     _in_order(graph, declared.cluster, np.full(max(distinct, 1), -1, np.int32), neurons, lines)
-    if len(declared) <= 1.02 * len(grown) and _links(declared) < 0.75 * _links(grown):
+    if len(declared) <= 1.1 * len(grown) and _links(declared) < 0.75 * _links(grown):
         return declared
     return grown
 

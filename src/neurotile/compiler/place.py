@@ -10,7 +10,7 @@ from neurotile.compiler.anneal import Board, Bundles, sweep
 from neurotile.compiler.design import Ints, ints, rank_in_run, starts_of
 from neurotile.compiler.pack import Packing
 
-_MOST_PINS = 64  # a net to more clusters costs about the same wherever they stand
+_MOST_PINS = 256  # a net to more clusters costs about the same wherever they stand
 _TEMPERATURES = 40
 _MOVES = (8, 100)  # the fewest and the most for each cluster at each temperature
 _EFFORT = 4e5  # pins visited at each temperature, within those limits

@@ -12,6 +12,7 @@ Sites = tuple[Ints, Ints]
 """The row and the column of each cluster."""
 
 _PIVOTS = 32
+_SPREADS = 32
 _SMOOTHING = (0, *[128] * 6, *[32] * 4, 8, 8)  # steps before each sorting, at most
 
 
@@ -40,9 +41,12 @@ def stacked(stack: Ints, graph: csr_array, rows: int) -> Sites:
     column[tall] = np.cumsum(row[tall] == 0)
     loose = np.flatnonzero(~tall)
     if len(loose):
-        pull = graph[loose][:, np.flatnonzero(tall)]
-        total = np.maximum(pull.sum(axis=1), 1e-9)
-        down, across = pull @ row[tall] / total, pull @ column[tall] / total
+        # Places spread from the stacks, so a cluster that touches none still follows its friends.
+        pull, places = graph[loose], np.column_stack([row, column, tall])
+        total = np.maximum(pull.sum(axis=1), 1e-9)[:, None]
+        for _ in range(_SPREADS):
+            places[loose] = pull @ places / total
+        down, across = (places[loose, :2] / np.maximum(places[loose, 2:], 1e-300)).T
         row[loose[np.argsort(down, kind="stable")]] = np.arange(len(loose)) * rows // len(loose)
         order = np.lexsort((across, row[loose]))
         layer = rank_in_run(row[loose[order]])
