@@ -20,11 +20,12 @@ class Tool(NamedTuple):
     program: str  # also the name of its package, on conda-forge and in Debian
     flag: str  # that makes it print its version
     oldest: str  # that works; for HDL, with cocotb 2
+    companions: tuple[str, ...] = ()  # packages that it needs and does not ask for
 
 
 SIMULATORS = {
     "icarus": Tool("iverilog", "-V", "11.0"),
-    "verilator": Tool("verilator", "--version", "5.036"),
+    "verilator": Tool("verilator", "--version", "5.036", ("lz4-c", "zlib")),  # to write FST
 }
 NGSPICE = Tool("ngspice", "--version", "39")
 
@@ -35,11 +36,13 @@ def environment(simulator: str) -> dict[str, str]:
     """Environment variables under which the simulator's programs are on `PATH`."""
     if simulator not in SIMULATORS:
         raise ParameterError(f"unknown simulator {simulator!r}; {choices(simulator, SIMULATORS)}")
-    path = os.environ.get("PATH", os.defpath)
+    path, env = os.environ.get("PATH", os.defpath), dict(os.environ)
     if folder := _installed(SIMULATORS[simulator], path, cache_folder()):
         # Verilator's package brings a Python of its own, which must not hide ours.
         path = os.pathsep.join([str(Path(sys.executable).parent), str(folder), path])
-    return {**os.environ, "PATH": path}
+        for name, part in (("CPATH", "include"), ("LIBRARY_PATH", "lib")):  # for its companions
+            env[name] = os.pathsep.join(filter(None, [str(folder.with_name(part)), env.get(name)]))
+    return env | {"PATH": path}
 
 
 def ngspice() -> str:
@@ -121,7 +124,7 @@ def _install(tool: Tool, prefix: Path) -> None:
     import rattler
 
     async def install() -> None:
-        wanted = [f"{tool.program} >={tool.oldest.removesuffix('.0')}"]
+        wanted = [f"{tool.program} >={tool.oldest.removesuffix('.0')}", *tool.companions]
         system = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], wanted, virtual_packages=system)
         await rattler.install(records, prefix, show_progress=False)

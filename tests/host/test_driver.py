@@ -22,12 +22,14 @@ def config():
 
 
 OPENERS = {
-    "behavioural": lambda folder: connect(SMALL, board=TIGHT),
-    "rtl": lambda folder: connect(SMALL, "rtl", board=TIGHT),
-    "emulator": lambda folder: connect(SMALL, "emulator", board="ulx3s"),
+    "behavioural": lambda _: connect(SMALL, board=TIGHT),
+    "rtl": lambda _: connect(SMALL, "rtl", board=TIGHT),
+    "emulator": lambda _: connect(SMALL, "emulator", board="ulx3s"),
     # These two go through pyserial and a pseudo-terminal, to simulated logic.
-    "serial chips": lambda folder: terminals.chips_driver(SMALL, TIGHT),
-    "serial emulator": lambda folder: terminals.emulator_driver(SMALL, folder),
+    "serial chips": lambda _: terminals.chips_driver(SMALL, TIGHT),
+    "serial emulator": lambda fixture: connect(
+        SMALL, "serial", port=fixture("emulator_port"), timeout=terminals.PATIENCE
+    ),
 }
 
 
@@ -37,8 +39,8 @@ def kind(request):
 
 
 @pytest.fixture(scope="module")
-def open_chip(kind, tmp_path_factory):
-    with OPENERS[kind](tmp_path_factory.mktemp("chip")) as driver:
+def open_chip(kind, request):
+    with OPENERS[kind](request.getfixturevalue) as driver:
         yield driver
 
 

@@ -23,7 +23,7 @@ from neurotile.library import workloads
 from neurotile.machine.board import identity_of
 from neurotile.sim.device import Device, Mismatch
 from support.hardware import SMALL, TIGHT, halved, largest_gap, two_layers
-from support.terminals import EMULATOR, PATIENCE, answering, emulated, terminal
+from support.terminals import EMULATOR, PATIENCE, answering, terminal
 
 BOUND = 0.005 * 4.0  # V
 
@@ -47,7 +47,7 @@ def session(chip):
     return np.vstack([np.hstack([each["h"], each["g"]]) for each in (trace, rows)])
 
 
-def test_the_emulator_equals_its_model_checks_its_memory_and_serves_play(tmp_path):
+def test_the_emulator_equals_its_model_checks_its_memory_and_serves_play(emulator_port, tmp_path):
     config, chips = two_layers(), {"device": Device(Mismatch.level(0.1)), "seed": 3}
     inputs, board = {"x": [2.0, 3.0]}, replace(Board.named("ulx3s"), emulator=EMULATOR)
     flawed, ideal = nt.simulate(config, inputs, 0.003, **chips), nt.simulate(config, inputs, 0.003)
@@ -58,25 +58,25 @@ def test_the_emulator_equals_its_model_checks_its_memory_and_serves_play(tmp_pat
         trace = model.record(0.003)
     assert largest_gap(trace, flawed) < BOUND / 2 < 5 * BOUND < largest_gap(trace, ideal)
 
-    with emulated(tmp_path) as port:
-        link = Link(SerialTransport(port, 3_000_000, PATIENCE), PATIENCE)
-        with Driver(EmulatorBackend(SMALL, BoardCore(Remote(link)), **chips)) as chip:
-            chip.configure(config)
-            np.testing.assert_array_equal(session(chip), expected)
-            link.request(Command.WRITE, 0, bytes([1]) * 512)
-            with pytest.raises(HostError, match=r"page 0x0 .* is not what was written"):
-                chip.read_back()
+    port = emulator_port
+    link = Link(SerialTransport(port, 3_000_000, PATIENCE), PATIENCE)
+    with Driver(EmulatorBackend(SMALL, BoardCore(Remote(link)), **chips)) as chip:
+        chip.configure(config)
+        np.testing.assert_array_equal(session(chip), expected)
+        link.request(Command.WRITE, 0, bytes([1]) * 512)
+        with pytest.raises(HostError, match=r"page 0x0 .* is not what was written"):
+            chip.read_back()
 
-        with pytest.raises(ParameterError, match="the emulator holds 4"):
-            connect(nt.compile(workloads.grid(9)), "serial", port=port, timeout=PATIENCE)
+    with pytest.raises(ParameterError, match="the emulator holds 4"):
+        connect(nt.compile(workloads.grid(9)), "serial", port=port, timeout=PATIENCE)
 
-        (tmp_path / "in.csv").write_text("t,x[0],x[1]\n0,2,3\n")
-        chips["device"].save(tmp_path / "chips.toml")
-        flags = ["--input", tmp_path / "in.csv", "--device", tmp_path / "chips.toml", "--seed", 3]
-        result = play(port, tmp_path, *map(str, flags), "--timeout", "600")
-        assert result.exit_code == 0, result.output
-        table = np.loadtxt(tmp_path / "trace.csv", delimiter=",", skiprows=1)
-        np.testing.assert_allclose(table[:, 1:], np.hstack([flawed["h"], flawed["g"]]), atol=BOUND)
+    (tmp_path / "in.csv").write_text("t,x[0],x[1]\n0,2,3\n")
+    chips["device"].save(tmp_path / "chips.toml")
+    flags = ["--input", tmp_path / "in.csv", "--device", tmp_path / "chips.toml", "--seed", 3]
+    result = play(port, tmp_path, *map(str, flags), "--timeout", "600")
+    assert result.exit_code == 0, result.output
+    table = np.loadtxt(tmp_path / "trace.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(table[:, 1:], np.hstack([flawed["h"], flawed["g"]]), atol=BOUND)
 
 
 def test_a_port_that_is_absent_silent_or_pulled_out_is_a_clear_error(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 from neurotile.fpga import Emulator
 from neurotile.fpga.gateware import TOP, EmulatorLogic
 from neurotile.fpga.verilog import convert
-from neurotile.host import Driver, connect
+from neurotile.host import Driver
 from neurotile.host.rtl import RtlTransport, reply_timeout
 from neurotile.host.serial_port import serial_backend
 from neurotile.hw.runner import Simulation
@@ -90,16 +90,6 @@ def simulated(verilog, top, board, folder):
 def emulated(folder):
     """A port that leads to a small emulator, with buffers that small jobs overflow."""
     return simulated(convert(EmulatorLogic(EMULATOR, _BOARD), TOP), TOP, _BOARD, folder)
-
-
-@contextmanager
-def emulator_driver(machine, folder):
-    """The serial back end, in front of `emulated`."""
-    with (
-        emulated(folder) as port,
-        connect(machine, "serial", port=port, timeout=PATIENCE) as driver,
-    ):
-        yield driver
 
 
 @contextmanager
