@@ -46,7 +46,7 @@ def main():
     problem = load(options.data, options.test, rows=options.rows)
     test = problem.X_test[: options.test_rows], problem.y_test[: options.test_rows]
     common = {"C": options.C, "gamma": options.gamma, "cache_size": options.cache}
-    CascadeSVC(n_partitions=1).fit(*warm_up())
+    warm_up()
     print(f"{problem.name}: {len(problem.y):,} rows, {common}")
     print(f"{'':18} seconds  speed-up  test %  support  passes  objective against SVC")
     first = None

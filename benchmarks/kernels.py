@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from neurotile.models import FSAKernel, NGramKernel, SubsequenceKernel
-from neurotile.models.datasets import read_stories
+from neurotile.models.datasets.stories import read_stories
 from neurotile.models.experiments.kernels import plain
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from neurotile._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from neurotile.models.cascade import CascadeSVC
-    from neurotile.models.newscast import Gossip, NewscastEM
-    from neurotile.models.strings import FisherKernel, FSAKernel, NGramKernel, SubsequenceKernel
+    from neurotile.models.cascade.estimator import CascadeSVC
+    from neurotile.models.newscast.estimator import NewscastEM
+    from neurotile.models.newscast.gossip import Gossip
+    from neurotile.models.strings.subsequence import SubsequenceKernel
+    from neurotile.models.strings.transitions import FisherKernel, FSAKernel, NGramKernel
 
 __all__ = [
     "CascadeSVC",
@@ -24,7 +26,11 @@ __all__ = [
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
-    cascade=["CascadeSVC"],
-    newscast=["Gossip", "NewscastEM"],
-    strings=["FSAKernel", "FisherKernel", "NGramKernel", "SubsequenceKernel"],
+    **{
+        "cascade.estimator": ["CascadeSVC"],
+        "newscast.estimator": ["NewscastEM"],
+        "newscast.gossip": ["Gossip"],
+        "strings.subsequence": ["SubsequenceKernel"],
+        "strings.transitions": ["FSAKernel", "FisherKernel", "NGramKernel"],
+    },
 )

@@ -1,19 +1,19 @@
 """What the estimators share: scikit-learn's input checks, with neurotile's errors."""
 
-from collections.abc import Iterable, Iterator
+import reprlib
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import exceptions
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from neurotile._checks import choices, whole
+from neurotile._arrays import Floats, Ints
+from neurotile._checks import whole
 from neurotile.errors import NeurotileError, NeurotileWarning, ParameterError
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 
 class NotFittedError(NeurotileError, exceptions.NotFittedError):
@@ -26,6 +26,15 @@ class InputTypeError(ParameterError, TypeError):
 
 class ConvergenceWarning(NeurotileWarning, exceptions.ConvergenceWarning):
     """An estimator stopped at a limit, short of its tolerance."""
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose `fit` clears `_fitted` as it starts, and sets it when it has finished."""
+
+    _fitted = False
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted
 
 
 @contextmanager
@@ -41,26 +50,20 @@ def own_errors() -> Iterator[None]:
         # The advice to use gradient boosting on missing values does not apply here.
         first, advice, _ = str(error).partition(" does not accept missing values")
         reason = first.partition("\n")[0] + " Drop or impute those rows." if advice else first
-        raise ParameterError(reason) from None
+        raise ParameterError(reason.rstrip()) from None
 
 
-def is_fitted(estimator: object) -> bool:
-    """Whether `fit` has finished."""
-    return bool(getattr(estimator, "_fitted", False))
-
-
-def require_fitted(estimator: object) -> None:
+def require_fitted(estimator: Estimator) -> None:
     """Refuse an estimator whose `fit` has not finished."""
-    if not is_fitted(estimator):
+    if not estimator.__sklearn_is_fitted__():
         raise NotFittedError(f"this {type(estimator).__name__} is not fitted yet; call fit first")
 
 
-def one_of(name: str, value: object, known: Iterable[str]) -> str:
-    """Return `value`, or refuse it unless it is one of the `known` words."""
-    words = list(known)
-    if not isinstance(value, str) or value not in words:
-        raise ParameterError(f"{name} cannot be {value!r}; {choices(value, words)}")
-    return value
+def flag(name: str, value: object) -> bool:
+    """Return `value`, or refuse it unless it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ParameterError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -80,12 +83,26 @@ def worker_count(n_jobs: object) -> int:
     return int(effective_n_jobs(-1 if n_jobs is None else n_jobs))
 
 
-def group_numbers(name: str, groups: Any, rows: int) -> Indices:
+def group_numbers(name: str, groups: Any, rows: int) -> Ints:
     """A label for each row, as numbers from 0."""
-    labels = np.asarray(groups)
+    try:
+        labels = np.asarray(groups)
+        numbers = np.unique(labels, return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise ParameterError(
+            f"{name} must be all numbers or all text, with none missing, not {reprlib.repr(groups)}"
+        ) from None
     if labels.shape != (rows,):
         raise ParameterError(
             f"{name} must hold one label for each of the {rows:,} rows, not shape {labels.shape}"
         )
-    with own_errors():
-        return np.unique(labels, return_inverse=True)[1].astype(np.int64)
+    return numbers.astype(np.int64)
+
+
+def k_means(points: Floats, count: int, random_state: Any, weights: Floats | None = None) -> Any:
+    """A fitted `KMeans`, as `GaussianMixture` would start from."""
+    from sklearn.cluster import KMeans
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", exceptions.ConvergenceWarning)  # of a spare centre
+        return KMeans(count, n_init=1, random_state=random_state).fit(points, sample_weight=weights)

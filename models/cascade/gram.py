@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from neurotile._arrays import Floats, Ints
 from neurotile.errors import ParameterError
-from neurotile.models._estimators import Floats, Indices
 from neurotile.models.cascade.loops import gaussian
 
 Points = Any
-NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _HEIGHT, _AREA = 256, 1 << 17  # of a tile
 
 
@@ -29,17 +28,21 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
 
+    def named(self, name: str) -> bool:
+        """Whether this is the kernel that `SVC` calls `name`."""
+        return isinstance(self.kind, str) and self.kind == name
+
     @property
     def linear(self) -> bool:
         """Whether sums of kernel values collapse into one weight vector."""
-        return isinstance(self.kind, str) and self.kind == "linear"
+        return self.named("linear")
 
     def __call__(self, left: Points, right: Points) -> Floats:
         """The matrix `(left, right)`."""
         return self._block(left, right, self._norms(left), self._norms(right))
 
     def _norms(self, points: Points) -> Floats:
-        if not (isinstance(self.kind, str) and self.kind == "rbf"):
+        if not self.named("rbf"):
             return np.empty(0)
         if sparse.issparse(points):
             return np.asarray(points.multiply(points).sum(axis=1)).ravel()
@@ -89,7 +92,7 @@ class Subset:
     """Some of the points. It copies nothing until it is used, and pickles only its own rows."""
 
     points: Points
-    rows: Indices | None
+    rows: Ints | None
 
     def gather(self) -> Points:
         """The points themselves."""

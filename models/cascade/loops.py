@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints
 from neurotile._jit import kernel
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 _LOG2_E, _LN_2 = 1.4426950408889634, 0.6931471805599453
 _ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's lowest bits
@@ -33,7 +30,7 @@ def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @kernel
 def gaussian(
-    dots: Floats, left: Floats, right: Floats, gamma: float, scale: Floats, bits: Indices
+    dots: Floats, left: Floats, right: Floats, gamma: float, scale: Floats, bits: Ints
 ) -> None:
     """Turn dot products into `exp(-gamma * distance**2)`, given the squared norms.
 
@@ -60,7 +57,7 @@ def gaussian(
 
 
 @kernel
-def subtract_rows(gradient: Floats, rows: Floats, slots: Indices, changes: Floats) -> None:
+def subtract_rows(gradient: Floats, rows: Floats, slots: Ints, changes: Floats) -> None:
     """`gradient -= changes @ rows[slots]`, without a copy of the rows."""
     for k in range(len(slots)):
         row, change = rows[slots[k]], changes[k]
@@ -70,7 +67,7 @@ def subtract_rows(gradient: Floats, rows: Floats, slots: Indices, changes: Float
 
 @kernel
 def absorb(
-    gradient: Floats, tile: Floats, changes: Floats, start: int, rows: Floats, slots: Indices
+    gradient: Floats, tile: Floats, changes: Floats, start: int, rows: Floats, slots: Ints
 ) -> None:
     """Subtract `changes @ tile` from column `start` on, and keep the rows that have a slot."""
     width = tile.shape[1]
@@ -96,7 +93,7 @@ def optimise_pairs(
     tol: float,
     limit: int,
     gains: Floats,
-    ranks: Indices,
+    ranks: Ints,
 ) -> int:
     """Sequential minimal optimisation, in place, until the gap is `tol`. Returns the steps taken.
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurotile._arrays import Floats, Ints
 from neurotile.errors import ParameterError
-from neurotile.models._estimators import Floats, Indices
 from neurotile.models.cascade.gram import Kernel, Points
 from neurotile.models.cascade.loops import absorb, optimise_pairs, subtract_rows
 
@@ -31,10 +31,10 @@ class Dual:
     gradient: Floats
     bound: Floats  # y * C
 
-    def __getitem__(self, rows: Indices) -> "Dual":
+    def __getitem__(self, rows: Ints) -> "Dual":
         return Dual(self.beta[rows], self.gradient[rows], self.bound[rows])
 
-    def __setitem__(self, rows: Indices, part: "Dual") -> None:
+    def __setitem__(self, rows: Ints, part: "Dual") -> None:
         self.beta[rows], self.gradient[rows] = part.beta, part.gradient
 
     def sides(self) -> tuple[Floats, Floats]:
@@ -44,7 +44,7 @@ class Dual:
             np.where(self.beta > np.minimum(self.bound, 0), self.gradient, np.inf),
         )
 
-    def free(self) -> Indices:
+    def free(self) -> Ints:
         """The points strictly inside their box."""
         return np.flatnonzero((self.beta != 0) & (self.beta != self.bound))
 
@@ -115,7 +115,7 @@ class Solver:
                 moved = np.flatnonzero(change)
                 self._update(points, dual, chosen[moved], change[moved], cache)
 
-    def _shrink(self, points: Points, dual: Dual, active: Indices, aside: Indices) -> None:
+    def _shrink(self, points: Points, dual: Dual, active: Ints, aside: Ints) -> None:
         part = dual[active]
         self.solve(points[active], part)
         change = part.beta - dual.beta[active]
@@ -123,7 +123,7 @@ class Solver:
         dual[active] = part
         dual.gradient[aside] -= self.expand(points[active[moved]], change[moved], points[aside])
 
-    def _choose(self, dual: Dual, up: Floats, down: Floats, last: Indices) -> Indices:
+    def _choose(self, dual: Dual, up: Floats, down: Floats, last: Ints) -> Ints:
         """The worst violators on both sides, and the newest free points of the last set."""
         if len(up) <= self._size:
             return np.arange(len(up))
@@ -133,7 +133,7 @@ class Solver:
         fresh = np.union1d(np.argpartition(-up, half)[:half], np.argpartition(down, half)[:half])
         return np.concatenate([np.setdiff1d(fresh, kept, assume_unique=True), kept])
 
-    def _improve(self, points: Points, dual: Dual, chosen: Indices, gap: float) -> Floats:
+    def _improve(self, points: Points, dual: Dual, chosen: Ints, gap: float) -> Floats:
         """Optimise the working set to a fraction of `gap`, and return how its points moved."""
         part, size = dual[chosen], len(chosen)
         gram = self.kernel(points, points)
@@ -155,7 +155,7 @@ class Solver:
         return change
 
     def _update(
-        self, points: Points, dual: Dual, moved: Indices, change: Floats, cache: "_Cache"
+        self, points: Points, dual: Dual, moved: Ints, change: Floats, cache: "_Cache"
     ) -> None:
         """Bring every gradient up to date with the points that moved."""
         if self.kernel.linear:
@@ -193,7 +193,7 @@ class _Cache:
         self.rows = np.empty((min(max(cells, 0) // count, count), count))
         self.slots = np.full(count, -1)
 
-    def admit(self, points: Indices, free: Indices) -> Indices:
+    def admit(self, points: Ints, free: Ints) -> Ints:
         """Slots for those of `points` that are free, while there is room; -1 for the rest."""
         kept = self.slots[free]
         self.slots[:] = -1

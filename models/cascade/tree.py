@@ -7,30 +7,35 @@ A cascade is a generator. It yields the jobs of one layer and is sent their resu
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from neurotile.models._estimators import Floats, Indices
+from neurotile._arrays import Floats, Ints
 from neurotile.models.cascade.gram import Points, Subset
 from neurotile.models.cascade.solver import Dual, Solver
 
 
-class Pass(NamedTuple):
-    """The root after one pass. `gap` is over all rows, and NaN if they were not tested."""
+@dataclass(frozen=True, kw_only=True)
+class Pass:
+    """The root of a cascade after one pass.
+
+    `objective` is the dual objective, and `support` counts the support vectors. `gap` is the
+    largest violation over all rows, or NaN if they were not tested. `evaluations` counts the
+    kernel values so far, short of this pass's test. Its `largest` sub-problem had so many rows.
+    """
 
     objective: float
     gap: float
     support: int
-    evaluations: int  # of the kernel, in the solves so far and in the tests before this one
-    largest: int  # rows in this pass's largest sub-problem
+    evaluations: int
+    largest: int
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     """The optimum on some rows."""
 
-    rows: Indices
+    rows: Ints
     dual: Dual
     evaluations: int = 0
     finished: bool = True
@@ -78,7 +83,7 @@ class Cascade:
 
     points: Points
     bound: Floats  # y * C for every point, also those of other classes
-    leaves: list[Indices]
+    leaves: list[Ints]
     tol: float
     max_passes: int
     whole_parts: bool
@@ -101,8 +106,15 @@ class Cascade:
             if tested:
                 rows, dual = yield from self._test([part for part in outside if len(part)])
                 gap, self.intercept = dual.gap(), dual.intercept()
-            support = int(np.count_nonzero(root.dual.beta))
-            self.passes.append(Pass(root.dual.objective(), gap, support, spent, self._largest))
+            self.passes.append(
+                Pass(
+                    objective=root.dual.objective(),
+                    gap=gap,
+                    support=int(np.count_nonzero(root.dual.beta)),
+                    evaluations=spent,
+                    largest=self._largest,
+                )
+            )
             self.converged = gap <= self.tol
             if self.converged or len(self.passes) == self.max_passes or not root.finished:
                 return
@@ -130,9 +142,7 @@ class Cascade:
             other = self._unseen(np.setdiff1d(other.rows, one.rows))
         return self._job([one, other])
 
-    def _test(
-        self, parts: list[Indices]
-    ) -> Generator[list[Job], list[Solution], tuple[Indices, Dual]]:
+    def _test(self, parts: list[Ints]) -> Generator[list[Job], list[Solution], tuple[Ints, Dual]]:
         """Every row's gradient at the root's solution. The root's own rows come first."""
         support, root = self.root.support(), self.root
         answers = yield [self._job([self._unseen(part), support], solve=False) for part in parts]
@@ -142,7 +152,7 @@ class Cascade:
         beta = np.pad(root.dual.beta, (0, len(rows) - len(root.rows)))
         return rows, Dual(beta, np.concatenate([root.dual.gradient, *found]), self.bound[rows])
 
-    def _feed_back(self, rows: Indices, dual: Dual) -> list[Job]:
+    def _feed_back(self, rows: Ints, dual: Dual) -> list[Job]:
         """The next pass's leaves: the root's support vectors, the worst pair, and their own rows.
 
         Without that pair, leaves could each be content with a different intercept.
@@ -164,7 +174,7 @@ class Cascade:
         unions = (np.union1d(shared, part) for part in parts)
         return [self._job([Solution(rows[union], dual[union])]) for union in unions]
 
-    def _unseen(self, rows: Indices) -> Solution:
+    def _unseen(self, rows: Ints) -> Solution:
         bound = self.bound[rows]
         return Solution(rows, Dual(np.zeros(len(rows)), np.sign(bound), bound))
 

@@ -1,21 +1,22 @@
 """The Cascade SVM's experiment: one machine, one pass, and passes to the optimum."""
 
 import time
-import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
+from neurotile._arrays import Array, Mask
+from neurotile._cells import number
 from neurotile._checks import choices
 from neurotile._files import StrPath
+from neurotile._words import count
 from neurotile.errors import FileError, ParameterError
-from neurotile.models.cascade import CascadeSVC
-from neurotile.models.datasets import read_labelled
+from neurotile.models import CascadeSVC
+from neurotile.models.datasets.labelled import Examples, read_images, read_labelled
 from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
 
 _PUBLISHED = (
@@ -30,9 +31,9 @@ class Problem(NamedTuple):
 
     name: str
     X: Any
-    y: NDArray[np.bool_]
+    y: Mask
     X_test: Any
-    y_test: NDArray[np.bool_]
+    y_test: Mask
 
 
 def load(
@@ -50,34 +51,13 @@ def load(
     """
     rng = np.random.default_rng(seed)
     images = Path(path).suffix.lower() == ".npz"
-    if images:
-        if test is not None or label is not None:
-            raise ParameterError(f"{path} has its own test rows and labels; name neither")
-        X, y, X_test, y_test = _images(path)
-    elif test is None:
-        X, y = read_labelled(path, label)
-        held, kept = np.split(rng.permutation(len(y)), [max(len(y) // 5, 1)])
-        X, y, X_test, y_test = X[kept], y[kept], X[held], y[held]
-    else:
-        (X, y), (X_test, y_test) = read_labelled(path, label), read_labelled(test, label)
-        if sparse.issparse(X) and sparse.issparse(X_test):  # a file shows only the features it uses
-            for each in (X, X_test):
-                each.resize(each.shape[0], max(X.shape[1], X_test.shape[1]))
-        elif X.shape[1] != X_test.shape[1] or sparse.issparse(X) or sparse.issparse(X_test):
-            raise FileError(
-                f"{test}: its format or its columns differ from {path}; make them alike"
-            )
-    classes, counts = np.unique(y, return_counts=True)
-    if len(classes) < 2:
-        raise FileError(f"{path}: its training rows are of fewer than two classes; add rows")
-    names = [each if isinstance(each, str) else f"{each:g}" for each in classes.tolist()]
-    if positive is None and images:
+    if images and (test is not None or label is not None):
+        raise ParameterError(f"{path} has its own test rows and labels; name neither")
+    (X, y), (X_test, y_test) = read_images(path) if images else _read(path, test, label, rng)
+    if images and positive is None:
         name, y, y_test = "odd against even", y % 2 == 1, y_test % 2 == 1
     else:
-        positive = names[counts.argmax()] if positive is None else positive.removeprefix("+")
-        if positive not in names:
-            raise ParameterError(f"{path} has no class {positive!r}; {choices(positive, names)}")
-        chosen = classes[names.index(positive)]
+        positive, chosen = _choose(path, y, positive)
         name, y, y_test = f"class {positive} against the rest", y == chosen, y_test == chosen
     if rows is not None and rows < len(y):
         kept = rng.permutation(len(y))[:rows]
@@ -90,7 +70,7 @@ def load(
 
 def run(problem: Problem, model: CascadeSVC) -> Outcome:
     """Train `model` three ways. The single SVM is the same solver, on all the rows."""
-    clone(model).set_params(n_partitions=1).fit(*warm_up())
+    warm_up()
     rows: list[list[Cell]] = []
     for name, change in (
         ("one SVM", {"n_partitions": 1}),
@@ -108,34 +88,72 @@ def run(problem: Problem, model: CascadeSVC) -> Outcome:
         "method": "", "passes": "d", "seconds": ".2f", "kernel values, 10^6": ",.1f",
         "largest solve": ",d", "support": ",d", "objective": ",.4f", "test %": ".2f",
     }  # fmt: skip
-    title = f"{problem.name}: {len(problem.y):,} rows, {model.n_partitions} leaves"
-    numbers = list(range(1, len(passes) + 1))
-    objectives = {"cascade": [p.objective for p in passes], "one SVM": [rows[0][-2]] * len(passes)}
-    gaps = {"gap": [max(p.gap, 1e-12) for p in passes], "tolerance": [model.tol] * len(passes)}
-    return Outcome(
-        f"Cascade SVM on {problem.name}",
-        [Table(title, columns, rows, _PUBLISHED)],
-        [
-            Chart("Dual objective at the root", "pass", "objective", numbers, {**objectives}),
-            Chart("Largest violation over all rows", "pass", "gap", numbers, {**gaps}, "y"),
-        ],
+    title = f"{problem.name}: {len(problem.y):,} rows, {count(model.n_partitions, 'partition')}"
+    table = Table(title, columns, rows, _PUBLISHED)
+    numbers = range(1, len(passes) + 1)
+    objectives = Chart(
+        title="Dual objective at the root",
+        x_label="pass",
+        y_label="objective",
+        x=numbers,
+        series={"cascade": [each.objective for each in passes]},
+        references={"one SVM": [table.column("objective")[0]] * len(passes)},
     )
+    gaps = Chart(
+        title="Largest violation over all rows",
+        x_label="pass",
+        y_label="gap",
+        x=numbers,
+        series={"cascade": [max(each.gap, 1e-12) for each in passes]},
+        references={"tolerance": [model.tol] * len(passes)},
+        log_y=True,
+    )
+    return Outcome(f"Cascade SVM on {problem.name}", [table], [objectives, gaps])
 
 
-def warm_up() -> tuple[Any, Any]:
-    """A problem just large enough to load every compiled loop before a timing."""
+def warm_up() -> None:
+    """Load every compiled loop before a timing, with a problem just large enough."""
     points = np.random.default_rng(0).normal(size=(600, 2))
-    return points, points[:, 0] > 0
+    CascadeSVC(n_partitions=1).fit(points, points[:, 0] > 0)
 
 
-def _images(path: StrPath) -> list[Any]:
-    keys = ("x_train", "y_train", "x_test", "y_test")
-    try:
-        with Path(path).open("rb") as stream, np.load(stream) as arrays:
-            X, y, X_test, y_test = (arrays[key] for key in keys)
-        top = np.abs(X).max() or 1
-        return [X.reshape(len(y), -1) / top, y, X_test.reshape(len(y_test), -1) / top, y_test]
-    except (OSError, KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+def _read(
+    path: StrPath, test: StrPath | None, label: str | None, rng: np.random.Generator
+) -> list[Examples]:
+    """The training rows and the test rows."""
+    if test is None:
+        ((X, y),) = read_labelled([path], label)
+        held, kept = np.split(rng.permutation(len(y)), [max(len(y) // 5, 1)])
+        return [(X[kept], y[kept]), (X[held], y[held])]
+    parts = read_labelled([path, test], label)
+    known, asked = (_names(np.unique(y)) for _, y in parts)
+    if strangers := [name for name in asked if name not in known]:
         raise FileError(
-            f"{path}: cannot read it ({error}); it must hold the arrays {', '.join(keys)}"
-        ) from None
+            f"{test}: it has the class {strangers[0]!r}, which {path} lacks; "
+            f"{choices(strangers[0], known)}"
+        )
+    return parts
+
+
+def _choose(path: StrPath, y: Array, positive: str | None) -> tuple[str, Any]:
+    """The name and the value of the class `positive`, or else of the largest."""
+    classes, counts = np.unique(y, return_counts=True)
+    if len(classes) < 2:
+        raise FileError(f"{path}: its training rows are of fewer than two classes; add rows")
+    names = _names(classes)
+    if len(classes) == len(y) > 2:
+        raise FileError(
+            f"{path}: each row has a class of its own, such as {names[0]!r}; name the column of "
+            "classes with --label"
+        )
+    if positive is None:
+        positive = names[counts.argmax()]
+    elif positive not in names and (value := number(positive)) is not None:
+        (positive,) = _names(np.array([value]))  # +1 and 1.0 are the class 1
+    if positive not in names:
+        raise ParameterError(f"{path} has no class {positive!r}; {choices(positive, names)}")
+    return positive, classes[names.index(positive)]
+
+
+def _names(classes: Array) -> list[str]:
+    return [each if isinstance(each, str) else f"{each:.15g}" for each in classes.tolist()]

@@ -4,21 +4,21 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from neurotile._arrays import Mask
 from neurotile._progress import reporting
 from neurotile.errors import ParameterError
+from neurotile.models import FSAKernel, NGramKernel
 from neurotile.models._estimators import own_errors
-from neurotile.models.datasets import Story
+from neurotile.models.datasets.stories import Story
 from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
-from neurotile.models.strings import FSAKernel, NGramKernel
 
-Truths = NDArray[np.bool_]  # [category, document]
+Truths = Mask  # [category, document]
 
 _NGRAMS = {"n-gram": "uniform", "n-gram 1/p": "inverse", "n-gram log": "log"}
 _AUTOMATA = {"FSA": "uniform", "FSA log": "log"}
@@ -29,9 +29,7 @@ def plain(text: str) -> str:
     return " ".join(text.lower().split())
 
 
-def run(
-    stories: list[Story], categories: int = 10, length: int = 5, min_count: int = 10
-) -> Outcome:
+def run(stories: list[Story], *, categories: int, length: int, min_count: int) -> Outcome:
     """An SVM with C = 1 for each of the largest `categories`, on each kernel's unit vectors."""
     train, test = ([story for story in stories if story.train == side] for side in (True, False))
     known, asked = (Counter(t for s in side for t in sorted(s.topics)) for side in (train, test))
@@ -66,9 +64,11 @@ def run(
         "Published: the automaton (FSA) matched or beat the others, and ranked one category "
         "perfectly.",
     )
-    series = {name: table.column(name) for name in scores}
     chart = Chart(
-        "Ranking of test documents", "", "average precision", [*topics, "mean"], {**series}
+        title="Ranking of test documents",
+        y_label="average precision",
+        x=table.column("category"),
+        series={name: table.column(name) for name in scores},
     )
     return Outcome("String, Fisher and automaton kernels", [table], [chart])
 

@@ -11,15 +11,15 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from neurotile._arrays import Floats
 from neurotile._files import StrPath
 from neurotile._parallel import parallel_map
+from neurotile._words import count
 from neurotile.errors import FileError
 from neurotile.host import connect
 from neurotile.machine import Configuration
-from neurotile.models._estimators import Floats
-from neurotile.models.cascade import CascadeSVC
+from neurotile.models import CascadeSVC, FSAKernel, Gossip, NewscastEM
 from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
-from neurotile.models.newscast import Gossip, NewscastEM
 from neurotile.models.onchip import (
     ChipReadout,
     Consensus,
@@ -28,9 +28,7 @@ from neurotile.models.onchip import (
     Transcriber,
     read_sensors,
 )
-from neurotile.models.strings import FSAKernel
-from neurotile.sim import Device
-from neurotile.sim.sound import Sound
+from neurotile.sim import Device, Sound
 
 _TEST_TAKES = 5  # the Free Spoken Digit Dataset's own split
 _FRAMES_A_COUNT = 150  # a state of the automaton must occur once in so many frames
@@ -73,8 +71,9 @@ def readout() -> Application:
     exact = CascadeSVC(kernel="linear").fit(circuit.features(X), y)
 
     def on_chips(device: Device, seed: int) -> float:
-        with connect(circuit.configuration, device=device, seed=seed) as chip:
-            return _percent(circuit.fit(chip, X, y).predict(chip, X_test), y_test)
+        with connect(circuit.configuration, device=device, seed=seed) as driver:
+            circuit.fit(X, y, driver=driver)
+            return _percent(circuit.predict(X_test, driver=driver), y_test)
 
     software = _percent(exact.predict(circuit.features(X_test)), y_test)
     return Application("read-out (digits)", circuit.configuration, software, on_chips)
@@ -133,7 +132,7 @@ def speech(words: list[Word]) -> Application:
         return _percent(model.fit(texts[~test], labels[~test]).predict(texts[test]), labels[test])
 
     return Application(
-        f"speech ({test.sum():,} words)",
+        f"speech ({count(int(test.sum()), 'word')})",
         circuit.configuration,
         score(circuit.reference(recordings)),
         lambda device, seed: score(circuit.transcribe(recordings, device=device, seed=seed)),
@@ -172,13 +171,17 @@ def run(words: list[Word] | None, device: Device, seeds: range) -> Outcome:
     rows = parallel_map(measure, tasks + ([speech(words)] if words else []), workers=1)
     scores = ["software", "ideal", "device, mean", "device, worst"]
     table = Table(
-        f"Test accuracy in %, in simulation, with {len(seeds)} of the device's sets of chips",
+        f"Test accuracy in %, in simulation, on {count(len(seeds), 'set')} of the device's chips",
         {"application": "", "neurons": ",d"} | dict.fromkeys(scores, ".2f"),
         rows,
         "Consensus scores 100 less its worst node's error, in % of the values' range.",
     )
-    series = {name: table.column(name) for name in scores}
-    chart = Chart("Score on test data", "", "%", table.column("application"), {**series})
+    chart = Chart(
+        title="Score on test data",
+        y_label="%",
+        x=table.column("application"),
+        series={name: table.column(name) for name in scores},
+    )
     return Outcome("The algorithms on the machine", [table], [chart])
 
 

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
+from neurotile._arrays import Floats
 from neurotile._progress import reporting
-from neurotile.models._estimators import Floats
+from neurotile._words import count
+from neurotile.models import Gossip, NewscastEM
+from neurotile.models._estimators import own_errors
 from neurotile.models.experiments.outcome import Cell, Chart, Outcome, Table
-from neurotile.models.newscast import Gossip, NewscastEM, cycles_needed
-from neurotile.models.newscast.gossip import UNIFORM_RATE
+from neurotile.models.newscast.gossip import shrinkage
 
 _ERROR = 1e-10
 _RATE_CYCLES = 20
 
 
-def averaging(nodes: int, peers: str, runs: int, seed: int = 0) -> tuple[float, float]:
+def _averaging(nodes: int, peers: str, runs: int, seed: int) -> tuple[float, float]:
     """The mean factor by which a cycle shrinks the variance, and the cycles to ten digits."""
     rng, rates, cycles = np.random.default_rng([seed, nodes]), [], []
     for _ in range(runs):
@@ -30,15 +32,17 @@ def averaging(nodes: int, peers: str, runs: int, seed: int = 0) -> tuple[float, 
     return float(np.mean(rates)), float(np.mean(cycles))
 
 
-def run(points: Floats, components: int, sizes: Sequence[int], seed: int = 0) -> Outcome:
+def run(points: Floats, components: int, sizes: Sequence[int], seed: int) -> Outcome:
     """Average on networks of each of `sizes`, and fit a mixture to `points`."""
     mixtures, likelihoods = _mixtures(points, components, seed)
     rows: list[list[Cell]] = []
     with reporting("Averaging") as report:
         for nodes in sizes:
             runs = min(max(100_000 // nodes, 1), 50)
-            uniform, cache = (averaging(nodes, peers, runs, seed) for peers in ("uniform", "cache"))
-            bound = cycles_needed(nodes, _ERROR)
+            uniform, cache = (
+                _averaging(nodes, peers, runs, seed) for peers in ("uniform", "cache")
+            )
+            bound = Gossip(nodes).cycles_needed(_ERROR)
             rows.append([nodes, runs, uniform[0], cache[0], uniform[1], cache[1], bound])
             report(len(rows) / len(sizes))
     table = Table(
@@ -48,16 +52,23 @@ def run(points: Floats, components: int, sizes: Sequence[int], seed: int = 0) ->
             "cycles, uniform": ".1f", "cycles, cache": ".1f", "cycles, bound": "d",
         },
         rows,
-        f"Published: with uniform peers the rate is at most {UNIFORM_RATE:.4f} whatever the size, "
+        f"Published: with uniform peers the rate is at most {shrinkage():.4f} whatever the size, "
         "and the bound for 10,000 nodes is 49 cycles. The paper's caches were faster.",
     )  # fmt: skip
 
     def chart(title: str, kind: str, published: Sequence[Cell]) -> Chart:
-        series = {peers: table.column(f"{kind}, {peers}") for peers in ("uniform", "cache")}
-        return Chart(title, "nodes", kind, sizes, {**series, "published bound": published}, "x")
+        return Chart(
+            title=title,
+            x_label="nodes",
+            y_label=kind,
+            x=sizes,
+            series={peers: table.column(f"{kind}, {peers}") for peers in ("uniform", "cache")},
+            references={"published bound": published},
+            log_x=True,
+        )
 
     charts = [
-        chart("Variance left after a cycle", "rate", [UNIFORM_RATE] * len(sizes)),
+        chart("Variance left after a cycle", "rate", [shrinkage()] * len(sizes)),
         chart("Cycles to an error of 1e-10", "cycles", table.column("cycles, bound")),
         likelihoods,
     ]
@@ -75,13 +86,15 @@ def _mixtures(points: Floats, components: int, seed: int) -> tuple[Table, Chart]
             ("30% loss", {"loss": 0.3}),
         )
     }
-    central = GaussianMixture(components, **common).fit(points)
+    with own_errors():
+        central = GaussianMixture(components, **common).fit(points)
     rows: list[list[Cell]] = [["central EM", central.n_iter_, math.nan, central.score(points), 0.0]]
     for name, model in models.items():
         error = np.abs(model.node_means_ - central.means_).max()
         rows.append([name, model.n_iter_, model.n_cycles_, model.score(points), error])
+    nodes = len(model.node_means_)
     table = Table(
-        f"{components} Gaussians on {len(points):,} points and {len(model.node_means_):,} nodes",
+        f"{count(components, 'Gaussian')} on {len(points):,} points and {nodes:,} nodes",
         {
             "method": "",
             "steps": "d",
@@ -94,7 +107,11 @@ def _mixtures(points: Floats, components: int, seed: int) -> tuple[Table, Chart]
         "partial variant usually needs 5 to 10 times fewer cycles, and sometimes fails.",
     )
     steps = min(model.n_iter_ for model in models.values())
-    series = {name: model.lower_bounds_[:steps] for name, model in models.items()}
     return table, Chart(
-        "EM by gossip", "step", "mean log-likelihood", range(1, steps + 1), {**series}
+        title="EM by gossip",
+        x_label="step",
+        y_label="mean log-likelihood",
+        x=range(1, steps + 1),
+        series={name: model.lower_bounds_[:steps] for name, model in models.items()},
+        references={"central EM's last": [central.score(points)] * steps},
     )

@@ -3,7 +3,7 @@
 import csv
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from neurotile._files import StrPath, atomic
@@ -38,16 +38,18 @@ class Table:
         return "\n".join([self.title, *lines, *textwrap.wrap(self.note, 100)])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Chart:
-    """Series over numbers, as lines; or over names, as dots. `log` names the axes: "x", "y"."""
+    """Measured `series`, over numbers or names, and the `references` to judge them by."""
 
     title: str
-    x_label: str
+    x_label: str = ""
     y_label: str
     x: Sequence[Cell]
-    series: dict[str, Sequence[Cell]]
-    log: str = ""
+    series: Mapping[str, Sequence[Cell]]
+    references: Mapping[str, Sequence[Cell]] = field(default_factory=dict)
+    log_x: bool = False
+    log_y: bool = False
 
 
 @dataclass(frozen=True)

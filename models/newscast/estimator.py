@@ -2,55 +2,45 @@
 
 import math
 import warnings
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
 from scipy.special import logsumexp, softmax
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.base import DensityMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from neurotile._checks import finite, whole
-from neurotile._progress import Progress, Report, reporting
+from neurotile._arrays import Floats, Ints
+from neurotile._checks import finite, one_of, whole
+from neurotile._progress import Progress, reporting
 from neurotile.errors import ParameterError
 from neurotile.models._estimators import (
     ConvergenceWarning,
-    Floats,
-    Indices,
+    Estimator,
+    flag,
     generator,
     group_numbers,
-    is_fitted,
-    one_of,
     own_errors,
     require_fitted,
 )
-from neurotile.models.newscast.gossip import Gossip, cycles_needed
-from neurotile.models.newscast.moments import to_moments, to_parameters, width
-from neurotile.models.newscast.shards import Shard, Shards, even_starts, k_means
+from neurotile.models.newscast.density import log_joint, precision_factors
+from neurotile.models.newscast.em import EM, Run
+from neurotile.models.newscast.gossip import Gossip
+from neurotile.models.newscast.moments import to_means, to_parameters, width
+from neurotile.models.newscast.shards import Shards, even_starts
+from neurotile.models.newscast.start import Start, probabilities
 
 _AUTO_NODES = 1000
-_AGREEMENT = 1e-8  # of the nodes' spread, after a full M-step
-_PARTIAL_CYCLES = 8
-_OVERSAMPLE = 4  # a shard's clusters for each component
+_DISAGREEMENT = 0.1  # standard deviations between two nodes' means that are worth a warning
 
 
-@dataclass(frozen=True, eq=False)
-class _Run:
-    estimates: Floats  # [node that is left, component, moment]
-    likelihoods: list[float]
-    converged: bool
-    gossip: Gossip
-
-
-class NewscastEM(DensityMixin, BaseEstimator):
+class NewscastEM(DensityMixin, Estimator):
     """A mixture of Gaussians with full covariances, fitted by nodes that share no points.
 
     The arguments up to `precisions_init`, and the fitted `weights_`, `means_`, `covariances_`,
-    `precisions_`, `converged_`, `n_iter_` and `lower_bound_`, are those of scikit-learn's
-    `GaussianMixture`. `init_params` is `"kmeans"` or, as in the paper, `"random"`.
+    `precisions_`, `precisions_cholesky_`, `converged_`, `n_iter_` and `lower_bound_`, are those of
+    scikit-learn's `GaussianMixture`. `init_params` is `"kmeans"` or, as in the paper, `"random"`.
 
     The rows are shared among `n_nodes`: by default one each, up to 1,000 nodes. An M-step is
     `cycles` of `Gossip`, which takes `peers`, `cache_size`, `loss` and `churn`. With `partial`,
@@ -109,47 +99,63 @@ class NewscastEM(DensityMixin, BaseEstimator):
         client: Any = None,
         progress: Progress = None,
     ) -> Self:
-        """Fit the mixture. `nodes` names each row's node, and `responsibilities` gives a start.
+        """Fit the mixture. `responsibilities`, `(rows, components)`, gives a start.
 
-        With a Dask `client`, `X` is a Dask array or a list of futures of arrays. Each shard is a
-        node unless `n_nodes` asks for more, and stays on its worker.
+        `nodes` names each row's node, in place of `n_nodes`. With a Dask `client`, `X` is a Dask
+        array or a list of futures of arrays. Each shard is then a node, unless `n_nodes` asks for
+        more, and stays on its worker.
         """
         self._fitted = False
-        count = whole("n_components", self.n_components, 1)
-        finite("tol", self.tol, 0)
-        finite("reg_covar", self.reg_covar, 0)
-        whole("max_iter", self.max_iter, 1)
-        one_of("init_params", self.init_params, ("kmeans", "random"))
+        count, tries = whole("n_components", self.n_components, 1), whole("n_init", self.n_init, 1)
+        random = one_of("init_params", self.init_params, ("kmeans", "random")) == "random"
+        em = EM(
+            tol=finite("tol", self.tol, 0),
+            relative=random,
+            ridge=finite("reg_covar", self.reg_covar, 0),
+            steps=whole("max_iter", self.max_iter, 1),
+            cycles=None if self.cycles is None else whole("cycles", self.cycles, 1),
+            partial=flag("partial", self.partial),
+            loss=finite("loss", self.loss, 0, 0.99),
+        )
         shards, shares = self._distribute(X, nodes, responsibilities, client)
         if (rows := shards.counts.sum()) < max(count, 2):
             raise ParameterError(
                 f"n_components={count} needs at least {max(count, 2)} rows, but n_samples={rows}; "
                 "give more data, or ask for fewer components"
             )
-        seed = self.random_state
-        with own_errors():
-            state = check_random_state(
-                seed.integers(2**31) if isinstance(seed, np.random.Generator) else seed
-            )
+        start = Start(
+            shards,
+            count,
+            shares=shares,
+            random=random,
+            weights=self.weights_init,
+            means=self.means_init,
+            precisions=self.precisions_init,
+        )
+        state = _random_state(self.random_state)
+        # All starts are drawn before any gossip, so that a seed gives those of `GaussianMixture`.
+        first_sums = [start.sums(state) for _ in range(tries)]
         with reporting("Newscast EM", progress) as report:
-            tries = range(whole("n_init", self.n_init, 1))
-            starts = [self._first_sums(shards, shares, state) for _ in tries]
-            runs = (self._run(shards, sums, generator(state), report) for sums in starts)
-            self._adopt(max(runs, key=lambda run: run.likelihoods[-1]), shards.origin)
+
+            def attempt(number: int) -> Run:
+                gossip, sums = self._gossip(len(shards.counts), state), first_sums[number]
+                return em.run(
+                    shards, start, sums, gossip, lambda part: report((number + part) / tries)
+                )
+
+            best = max(map(attempt, range(tries)), key=lambda run: run.likelihoods[-1])
+            report(1.0)
+        self._adopt(best, shards.origin)
         self._fitted = True
-        if not self.converged_:
-            warnings.warn(
-                f"EM did not settle in {self.n_iter_} steps; raise max_iter, tol or cycles",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        if doubt := self._doubt():
+            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> Indices:
-        """Fit, and return each row's component."""
-        return self.fit(X).predict(X)
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Ints:
+        """Fit, with the `options` of `fit`, and return each row's component."""
+        return self.fit(X, **options).predict(X)
 
-    def predict(self, X: Any) -> Indices:
+    def predict(self, X: Any) -> Ints:
         """The likeliest component of each row."""
         return np.asarray(self._log_joint(X).argmax(axis=1))
 
@@ -174,7 +180,7 @@ class NewscastEM(DensityMixin, BaseEstimator):
         scores = self.score_samples(X)
         return float(-2 * scores.sum() + self._freedom() * math.log(len(scores)))
 
-    def sample(self, n_samples: int = 1) -> tuple[Floats, Indices]:
+    def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """Random rows from the mixture, and their components."""
         require_fitted(self)
         rng = generator(self.random_state)
@@ -182,12 +188,10 @@ class NewscastEM(DensityMixin, BaseEstimator):
         parts = map(rng.multivariate_normal, self.means_, self.covariances_, counts)
         return np.vstack(list(parts)), np.repeat(np.arange(len(counts)), counts)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return is_fitted(self)
-
     def _distribute(
         self, X: Any, nodes: ArrayLike | None, shares: ArrayLike | None, client: Any
     ) -> tuple[Shards, Floats | None]:
+        """The rows on their nodes, and any starting responsibilities in the same order."""
         wanted = None if self.n_nodes is None else whole("n_nodes", self.n_nodes, 1)
         if client is not None:
             if nodes is not None or shares is not None:
@@ -210,159 +214,58 @@ class NewscastEM(DensityMixin, BaseEstimator):
             order, starts = np.argsort(owners, kind="stable"), np.cumsum([0, *np.bincount(owners)])
         if shares is None:
             return Shards.local(X[order], starts), None
-        given = _probabilities("responsibilities", shares, (len(X), self.n_components))
+        given = probabilities("responsibilities", shares, (len(X), self.n_components))
         return Shards.local(X[order], starts), np.ascontiguousarray(given[order])
 
-    def _first_sums(self, shards: Shards, shares: Floats | None, state: Any) -> Floats:
-        """Each node's moments under the starting responsibilities."""
-        count = self.n_components
-        if shares is not None:
-            return np.concatenate(shards.map(Shard.sums, [shares]))
-        if self.init_params == "random":
-            seeds = state.randint(2**31, size=len(shards.parts))
-            return np.concatenate(shards.map(Shard.random_sums, [count] * len(seeds), seeds))
-        if self.means_init is not None:
-            centres = _array("means_init", self.means_init, (count, len(shards.origin)))
-            centres = centres - shards.origin
-        elif shards.client is None:
-            centres = k_means(shards.parts[0].points, count, state).cluster_centers_
-        else:
-            found = shards.map(Shard.clusters, count=_OVERSAMPLE * count, seed=state.randint(2**31))
-            points, sizes = map(np.concatenate, zip(*found, strict=True))
-            centres = k_means(points, count, state, sizes).cluster_centers_
-        return np.concatenate(shards.map(Shard.nearest_sums, centres=centres))
+    def _gossip(self, nodes: int, state: np.random.RandomState) -> Gossip:
+        return Gossip(
+            nodes,
+            peers=self.peers,
+            cache_size=self.cache_size,
+            loss=self.loss,
+            churn=self.churn,
+            random_state=state,
+        )
 
-    def _given_start(self, moments: Floats, origin: Floats) -> Floats:
-        """`moments`, with the parameters that the user chose in their place."""
-        weights, means, covariances = to_parameters(moments, len(origin), self.reg_covar)
-        if self.weights_init is not None:
-            weights = _probabilities("weights_init", self.weights_init, weights.shape)
-        if self.means_init is not None:
-            means = _array("means_init", self.means_init, means.shape) - origin
-        if self.precisions_init is not None:
-            precisions = _array("precisions_init", self.precisions_init, covariances.shape)
-            if (
-                not np.allclose(precisions, precisions.mT)
-                or np.linalg.eigvalsh(precisions).min() <= 0
-            ):
-                raise ParameterError("each of precisions_init must be symmetric, positive definite")
-            covariances = np.asarray(np.linalg.inv(precisions), np.float64)
-        return to_moments(weights, means, covariances, self.reg_covar)
-
-    def _run(self, shards: Shards, sums: Floats, rng: np.random.Generator, report: Report) -> _Run:
-        """EM from each node's first `sums`."""
-        counts = shards.counts
-        gossip = Gossip(
-            len(counts), peers=self.peers, cache_size=self.cache_size, loss=self.loss,
-            churn=self.churn, random_state=rng,
-        )  # fmt: skip
-        full = math.ceil(cycles_needed(len(counts), _AGREEMENT) / (1 - gossip.loss))
-        cycles = math.ceil(_PARTIAL_CYCLES / (1 - gossip.loss)) if self.partial else full
-        if self.cycles is not None:
-            cycles = whole("cycles", self.cycles, 1)
-        full = max(full, cycles) if self.partial else cycles
-
-        estimates, members = gossip.average(sums, full), len(counts)
-        if any(x is not None for x in (self.weights_init, self.means_init, self.precisions_init)):
-            estimates[:] = self._given_start(estimates[gossip.alive][0], shards.origin)
-            members = 0
-        history: list[float] = []
-        last, settled = None, False
-        while not settled and len(history) < self.max_iter:
-            before = gossip.cycles
-            fresh, likelihoods = self._expect(shards, gossip, estimates, full)
-            if gossip.cycles > before:  # too few cycles would let the same errors grow again
-                cycles = min(cycles + 1, full)
-            alive = gossip.alive
-            history.append(float(likelihoods.sum() / counts[alive].sum()))
-            if last is not None:
-                change = (likelihoods - last)[alive].sum() / counts[alive].sum()
-                # From random responsibilities the first gains are tiny, so judge by their total.
-                scale = history[-1] - history[0] if self.init_params == "random" else 1.0
-                settled = abs(change) < self.tol * min(max(scale, 1e-6), 1)
-            ending = settled or len(history) == self.max_iter
-            # The running estimates keep the share of a node that left, so then they start afresh.
-            if self.partial and members == alive.sum() and not ending:
-                estimates = gossip.average(estimates + (fresh - sums), cycles)
-            else:
-                estimates, members = gossip.average(fresh, full), int(alive.sum())
-            sums, last = fresh, likelihoods
-            report(len(history) / self.max_iter)
-        return _Run(estimates[gossip.alive], history, bool(settled), gossip)
-
-    def _expect(
-        self, shards: Shards, gossip: Gossip, estimates: Floats, patience: int
-    ) -> tuple[Floats, Floats]:
-        """Every node's E-step. While a partial estimate is no mixture, gossip goes on in place."""
-        extra = 0
-        while True:
-            columns = shards.split(gossip.alive), shards.split(estimates)
-            answers = shards.map(Shard.expect, *columns, ridge=float(self.reg_covar))
-            if None not in answers:
-                sums, likelihoods = map(np.concatenate, zip(*filter(None, answers), strict=True))
-                return sums, likelihoods
-            if extra >= 2 * patience:
-                raise _collapse()
-            for _ in range(more := max(extra // 2, 2)):
-                gossip.cycle(estimates)
-            extra += more
-
-    def _adopt(self, run: _Run, origin: Floats) -> None:
+    def _adopt(self, run: Run, origin: Floats) -> None:
         size = len(origin)
         weights, means, covariances = to_parameters(run.estimates[0], size, self.reg_covar)
-        try:
-            factors = np.linalg.cholesky(covariances)
-        except np.linalg.LinAlgError:
-            raise _collapse() from None
         self.weights_, self.means_, self.covariances_ = weights, means + origin, covariances
-        self.precisions_cholesky_ = np.array(
-            [solve_triangular(factor, np.eye(size), lower=True).T for factor in factors]
-        )
+        self.precisions_cholesky_ = precision_factors(covariances)
         self.precisions_ = self.precisions_cholesky_ @ self.precisions_cholesky_.mT
-        mass = np.maximum(run.estimates[..., :1], np.finfo(float).tiny)
-        self.node_means_ = run.estimates[..., 1 : 1 + size] / mass + origin
+        self.node_means_ = to_means(run.estimates, size) + origin
         self.lower_bounds_, self.lower_bound_ = run.likelihoods, run.likelihoods[-1]
         self.n_iter_, self.converged_ = len(run.likelihoods), run.converged
-        self.n_cycles_ = run.gossip.cycles
+        self.n_cycles_ = run.cycles
+
+    def _doubt(self) -> str:
+        """Why the fitted mixture may not be the one that central EM finds, if there is a reason."""
+        whitened = (self.node_means_ - self.means_).swapaxes(0, 1) @ self.precisions_cholesky_
+        apart = math.sqrt((self.weights_ @ np.square(whitened).sum(axis=2)).max())
+        if apart > _DISAGREEMENT:
+            return (
+                f"the nodes' means differ by {apart:.2g} standard deviations, and the fitted ones "
+                "are one node's; raise cycles, or cache_size"
+            )
+        if not self.converged_:
+            return f"EM did not settle in {self.n_iter_} steps; raise max_iter, tol or cycles"
+        return ""
 
     def _log_joint(self, X: Any) -> Floats:
         require_fitted(self)
         with own_errors():
             X = validate_data(self, X, dtype=np.float64, reset=False)
-        factors = self.precisions_cholesky_
-        distances = [
-            np.square((X - mean) @ factor).sum(axis=1)
-            for mean, factor in zip(self.means_, factors, strict=True)
-        ]
-        priors = np.log(self.weights_) + np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return np.asarray(
-            priors - (np.transpose(distances) + X.shape[1] * math.log(2 * math.pi)) / 2
-        )
+        return log_joint(X, self.weights_, self.means_, self.precisions_cholesky_)
 
     def _freedom(self) -> int:
         count, size = self.means_.shape
         return int(count * width(size) - 1)
 
 
-def _collapse() -> ParameterError:
-    return ParameterError(
-        "a component collapsed: its covariance is singular, as on duplicate points; raise "
-        "reg_covar, scale the data, or ask for fewer components"
-    )
-
-
-def _array(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+def _random_state(seed: Any) -> np.random.RandomState:
+    """What k-means takes, from anything that `generator` does."""
+    if isinstance(seed, np.random.Generator):
+        seed = seed.integers(2**31)
     with own_errors():
-        array = check_array(
-            value, dtype=np.float64, ensure_2d=False, allow_nd=True, input_name=name
-        )
-    if array.shape != shape:
-        raise ParameterError(f"{name} must have shape {shape}, not {array.shape}")
-    return np.asarray(array)
-
-
-def _probabilities(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    array = _array(name, value, shape)
-    if array.min() < 0 or not np.allclose(array.sum(axis=-1), 1):
-        raise ParameterError(f"{name} must be at least 0, and sum to 1 over the components")
-    return array
+        state: np.random.RandomState = check_random_state(seed)
+    return state

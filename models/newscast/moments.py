@@ -7,10 +7,9 @@ For each component a node keeps the sums of `q`, `q x` and the lower triangle of
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints, Mask
 from neurotile._jit import inline, jit
-from neurotile.models._estimators import Floats, Indices
 
 _TINY = 10 * np.finfo(float).eps  # keeps a component that owns no point defined
 
@@ -20,10 +19,14 @@ def width(dimensions: int) -> int:
     return (dimensions + 1) * (dimensions + 2) // 2
 
 
+def to_means(moments: Floats, dimensions: int) -> Floats:
+    """The means of moments `(..., width)`."""
+    return moments[..., 1 : 1 + dimensions] / (moments[..., :1] + _TINY)
+
+
 def to_parameters(moments: Floats, dimensions: int, ridge: float) -> tuple[Floats, Floats, Floats]:
     """Weights, means and covariances of one node's moments `(component, width)`."""
-    mass = moments[:, :1] + _TINY
-    means = moments[:, 1 : 1 + dimensions] / mass
+    mass, means = moments[:, :1] + _TINY, to_means(moments, dimensions)
     rows, columns = np.tril_indices(dimensions)
     squares = np.empty((len(moments), dimensions, dimensions))
     squares[:, rows, columns] = squares[:, columns, rows] = moments[:, 1 + dimensions :] / mass
@@ -79,7 +82,7 @@ def _factorise(moments: Floats, ridge: float, mean: Floats, upper: Floats) -> fl
 
 
 @jit
-def local_sums(points: Floats, starts: Indices, shares: Floats, sums: Floats) -> None:
+def local_sums(points: Floats, starts: Ints, shares: Floats, sums: Floats) -> None:
     """Add to each node's `sums` its points, `starts[node]` on, with responsibilities `shares`."""
     for node in range(len(sums)):
         for row in range(starts[node], starts[node + 1]):
@@ -90,8 +93,8 @@ def local_sums(points: Floats, starts: Indices, shares: Floats, sums: Floats) ->
 @jit
 def expect(
     points: Floats,
-    starts: Indices,
-    alive: NDArray[np.bool_],
+    starts: Ints,
+    alive: Mask,
     estimates: Floats,
     ridge: float,
     sums: Floats,

@@ -3,7 +3,6 @@
 Only sums travel: each node's moments, and for a start, the centres of a shard's clusters.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -11,18 +10,19 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import check_array
 
+from neurotile._arrays import Array, Floats, Ints, Mask
 from neurotile._lazy import optional
+from neurotile._parallel import require_client
 from neurotile.errors import ParameterError, ToolError
-from neurotile.models._estimators import Floats, Indices, own_errors
+from neurotile.models._estimators import k_means, own_errors
 from neurotile.models.newscast import moments
 
 R = TypeVar("R")
+
+_FARTHEST = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,9 @@ class Shard:
     """Points less a common origin, and the row at which each of its nodes starts."""
 
     points: Floats
-    starts: Indices
+    starts: Ints
 
-    def clusters(self, count: int, seed: int) -> tuple[Floats, Indices]:
+    def clusters(self, count: int, seed: int) -> tuple[Floats, Ints]:
         """The centres of at most `count` clusters, and their sizes."""
         fit = k_means(self.points, min(count, len(self.points)), seed)
         return fit.cluster_centers_, np.bincount(fit.labels_, minlength=fit.n_clusters)
@@ -47,14 +47,12 @@ class Shard:
         """The same, with each point given to the nearest centre."""
         return self.sums(np.eye(len(centres))[pairwise_distances_argmin(self.points, centres)])
 
-    def random_sums(self, count: int, seed: int) -> Floats:
+    def random_sums(self, seed: int, count: int) -> Floats:
         """The same, with random responsibilities."""
         shares = 1 - np.random.default_rng(seed).random((len(self.points), count))
         return self.sums(shares / shares.sum(axis=1, keepdims=True))
 
-    def expect(
-        self, alive: NDArray[np.bool_], estimates: Floats, ridge: float
-    ) -> tuple[Floats, Floats] | None:
+    def expect(self, alive: Mask, estimates: Floats, ridge: float) -> tuple[Floats, Floats] | None:
         """Each node's new moments and log-likelihood, or None if an estimate is not a mixture."""
         sums, likelihoods = np.zeros_like(estimates), np.zeros(len(estimates))
         valid = moments.expect(self.points, self.starts, alive, estimates, ridge, sums, likelihoods)
@@ -66,12 +64,12 @@ class Shards:
     """All the data. Without a client, `parts` is one `Shard`; with one, futures of them."""
 
     parts: list[Any]
-    starts: list[Indices]
+    starts: list[Ints]
     origin: Floats
     client: Any = None
 
     @classmethod
-    def local(cls, points: Floats, starts: Indices) -> "Shards":
+    def local(cls, points: Floats, starts: Ints) -> "Shards":
         """Nodes that own consecutive rows of an array."""
         origin = points.mean(axis=0)  # second moments lose their digits far from the origin
         return cls([_shard(points, origin, starts)], [starts], origin)
@@ -79,9 +77,7 @@ class Shards:
     @classmethod
     def remote(cls, data: Any, nodes: int | None, client: Any) -> "Shards":
         """`nodes`, or one for each shard, over a Dask array or a list of futures of arrays."""
-        distributed = optional("distributed", "dask")
-        if not isinstance(client, distributed.Client):
-            raise ParameterError(f"client must be a dask.distributed.Client, not {client!r}")
+        distributed = require_client(client)
         if hasattr(data, "to_delayed") and getattr(data, "ndim", 0) == 2:
             data = client.compute(data.rechunk({1: -1}).to_delayed().ravel().tolist())
         if not (
@@ -114,7 +110,7 @@ class Shards:
         return cls(parts, starts, origin, client)
 
     @property
-    def counts(self) -> Indices:
+    def counts(self) -> Ints:
         """The points of each node."""
         return np.concatenate([np.diff(starts) for starts in self.starts])
 
@@ -126,21 +122,14 @@ class Shards:
         call = partial(method, **shared)
         return _gather(self.client, [self.client.submit(call, *a, pure=False) for a in calls])
 
-    def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+    def split(self, values: Array) -> list[Array]:
         """A row for each node, as the rows of each shard."""
         return np.split(values, np.cumsum([len(starts) - 1 for starts in self.starts])[:-1])
 
 
-def even_starts(rows: int, nodes: int) -> Indices:
+def even_starts(rows: int, nodes: int) -> Ints:
     """Where each node's rows start, and the last one's end."""
     return np.arange(nodes + 1) * rows // nodes
-
-
-def k_means(points: Floats, count: int, random_state: Any, weights: Floats | None = None) -> Any:
-    """A fitted `KMeans`, as `GaussianMixture` would start from."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # a spare centre ends with no weight
-        return KMeans(count, n_init=1, random_state=random_state).fit(points, sample_weight=weights)
 
 
 def _describe(data: Any) -> tuple[int, Floats]:
@@ -149,8 +138,11 @@ def _describe(data: Any) -> tuple[int, Floats]:
     return len(points), points.sum(axis=0)
 
 
-def _shard(data: Any, origin: Floats, starts: Indices) -> Shard:
-    return Shard(np.ascontiguousarray(np.asarray(data, np.float64) - origin), starts)
+def _shard(data: Any, origin: Floats, starts: Ints) -> Shard:
+    points = np.ascontiguousarray(np.asarray(data, np.float64) - origin)
+    if (reach := max(points.max(), -points.min())) > _FARTHEST:
+        raise ParameterError(f"X reaches {reach:.0e} from its mean, too far to square; scale it")
+    return Shard(points, starts)
 
 
 def _gather(client: Any, futures: list[Any]) -> list[Any]:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._checks import whole
 from neurotile.compiler import compile
 from neurotile.errors import ParameterError
-from neurotile.host import connect
-from neurotile.host.driver import Driver
-from neurotile.models._estimators import Floats, generator
-from neurotile.models.onchip.layers import CEILING, TAU, as_rows
+from neurotile.host import Driver, connect
+from neurotile.models._estimators import generator, own_errors
+from neurotile.models.onchip.layers import CEILING, TAU
+from neurotile.models.onchip.rows import as_rows
 from neurotile.network import Network
 from neurotile.sim import Device
 
@@ -26,23 +27,26 @@ _RANGE = CEILING / 8, CEILING / 2  # volts, with room for the pulse and for drif
 
 
 class Consensus:
-    """`nodes` neurons that each settle, in `wait` seconds, at the mean of all their inputs."""
+    """`nodes` neurons that each settle at the mean of all their inputs, as `configuration`.
+
+    `random_state` chooses who contacts whom.
+    """
 
     def __init__(self, nodes: int, *, random_state: Any = 0) -> None:
-        self.nodes = whole("nodes", nodes, 2, 1024)
-        rng, same = generator(random_state), np.eye(self.nodes)
+        self._nodes = whole("nodes", nodes, 2, 1024)
+        rng, same = generator(random_state), np.eye(self._nodes)
         weights = np.zeros_like(same)
         for _ in range(_CONTACTS):
-            ring = rng.permutation(self.nodes)  # in a ring, every node is called once too
+            ring = rng.permutation(self._nodes)  # in a ring, every node is called once too
             weights[ring, np.roll(ring, 1)] += 1 / (2 * _CONTACTS)
-        self.weights: Floats = weights + weights.T
-        slowest = min(1 - np.linalg.eigvalsh(self.weights)[-2], 1)
-        self.wait = float(-np.log(_AGREEMENT) * TAU / slowest)
+        weights = weights + weights.T
+        slowest = min(1 - np.linalg.eigvalsh(weights)[-2], 1)
+        self._wait = float(-np.log(_AGREEMENT) * TAU / slowest)
         network = Network()
-        network.input("x", self.nodes)
-        network.population("node", self.nodes)
+        network.input("x", self._nodes)
+        network.population("node", self._nodes)
         network.connect("x", "node", same * TAU / _PULSE)
-        network.connect("node", "node", self.weights, tau=TAU)
+        network.connect("node", "node", weights, tau=TAU)
         self.configuration = compile(network)
 
     def average(
@@ -53,19 +57,20 @@ class Consensus:
         Mismatch makes the sum drift. With `calibrate`, each node's reading is placed between its
         readings from two more runs, where all nodes start equal.
         """
-        shape = np.shape(values)
-        if len(shape) not in (1, 2) or shape[0] != self.nodes:
+        with own_errors():
+            shape = np.shape(values)
+        if len(shape) not in (1, 2) or shape[0] != self._nodes:
             raise ParameterError(
-                f"values must have a number or a row for each of the {self.nodes} nodes, "
+                f"values must have a number or a row for each of the {self._nodes} nodes, "
                 f"not shape {shape}"
             )
-        runs = as_rows(np.reshape(values, (self.nodes, -1))).T
+        runs = as_rows(np.reshape(values, (self._nodes, -1))).T
         least, span = runs.min(axis=1, keepdims=True), np.ptp(runs, axis=1, keepdims=True)
         low, high = _RANGE
         volts = low + (high - low) * (runs - least) / np.where(span > 0, span, 1)
-        level = np.repeat([[low], [high]], self.nodes, axis=1)
-        with connect(self.configuration, device=device, seed=seed) as chip:
-            read = np.array([self._settle(chip, start) for start in np.vstack([level, volts])])
+        level = np.repeat([[low], [high]], self._nodes, axis=1)
+        with connect(self.configuration, device=device, seed=seed) as driver:
+            read = np.array([self._settle(driver, start) for start in np.vstack([level, volts])])
         bottom, top = read[:2] if calibrate else level
         if (top <= bottom).any():
             raise ParameterError(
@@ -74,6 +79,6 @@ class Consensus:
             )
         return np.reshape((least + span * (read[2:] - bottom) / (top - bottom)).T, shape)
 
-    def _settle(self, chip: Driver, volts: Floats) -> Floats:
-        chip.measure({"x": volts}, _PULSE, record=(), discharge=True)
-        return np.asarray(chip.measure({"x": 0.0}, self.wait)["node"][0])
+    def _settle(self, driver: Driver, volts: Floats) -> Floats:
+        driver.measure({"x": volts}, _PULSE, record=(), discharge=True)
+        return np.asarray(driver.measure({"x": 0.0}, self._wait)["node"][0])

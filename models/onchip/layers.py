@@ -1,38 +1,26 @@
-"""Feed-forward circuits for trained models, in gains that the machine has.
-
-Weights are rounded one input at a time, and each error is passed to the inputs not yet rounded,
-as far as sample data say that they can make up for it. The threshold synapse is too coarse for a
-bias, so three constant inputs carry it, each finer than the last.
-"""
+"""Feed-forward circuits for trained models, built layer by layer beside sample data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.utils import check_array
 
+from neurotile._arrays import Floats, Ints
 from neurotile.compiler import compile
-from neurotile.errors import ParameterError
-from neurotile.host.driver import Driver
+from neurotile.host import Driver
 from neurotile.library.competition import winner_take_all
-from neurotile.machine import Configuration, Machine
-from neurotile.models._estimators import Floats, Indices, own_errors
+from neurotile.machine import Configuration
+from neurotile.models.onchip.gains import BIAS_VOLTS, CHIPS, bias_gains, round_gains
 from neurotile.network import Macro
 
-CHIPS = Machine(1, 1)
 CEILING = CHIPS.neuron.ceiling
 MIDDLE = CEILING / 2
 TOP = 7 / 8 * CEILING  # the largest planned voltage, which leaves room for mismatch
-BIAS_VOLTS = np.array([4.0, 0.5, 0.062])
 SETTLE = 1e-3  # seconds for direct layers, and the relays between them
 TAU = float(CHIPS.switch.taus[0])
 
-_GAINS = CHIPS.synapse.gains
 _MARGIN = 0.25  # of the samples' range, allowed for on each side
-_DAMPING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,47 +93,7 @@ class Layers:
         return compile(self.network, combine=2)
 
 
-def winners(chip: Driver, inputs: dict[str, Floats], wait: float) -> Indices:
+def winners(driver: Driver, inputs: dict[str, Floats], wait: float) -> Ints:
     """The cell that leads the competition after `wait`, for each row."""
-    cells = chip.measure(inputs, wait, record="winner.y", discharge=True)["winner.y"]
+    cells = driver.measure(inputs, wait, record="winner.y", discharge=True)["winner.y"]
     return np.asarray(cells.argmax(axis=1))
-
-
-def round_gains(weights: Floats, volts: Floats, *, paired: bool = False) -> Floats:
-    """Gains of one synapse each, or of two, whose sums on `volts` vary as those of `weights` do."""
-    table = _GAINS.table
-    levels = np.unique(np.add.outer(table, table).round(12) if paired else table)
-    centred = volts - volts.mean(axis=0)
-    spread = centred.T @ centred
-    spread += np.eye(len(spread)) * (_DAMPING * np.trace(spread) / max(len(spread), 1) + 1e-12)
-    carry = np.linalg.cholesky(np.linalg.inv(spread)).T
-    gains = weights.copy()
-    for k, wanted in enumerate(gains.T):
-        nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, np.abs(wanted))]
-        nearest = np.copysign(nearest, wanted)
-        gains[:, k + 1 :] -= np.outer(wanted - nearest, carry[k, k + 1 :] / carry[k, k])
-        gains[:, k] = nearest
-    return gains
-
-
-def bias_gains(bias: ArrayLike, first: int = 0) -> Floats:
-    """Gains `(neuron, input)` that add up to each bias, on the constant inputs from `first`."""
-    rest, columns = np.array(bias, np.float64), []
-    if np.abs(rest).max() > (reach := _GAINS.largest * BIAS_VOLTS.sum()):
-        raise ParameterError(
-            f"this model needs a bias of {np.abs(rest).max():.0f} V, and the machine reaches "
-            f"{reach:.0f} V; standardise the data and drop outliers, or fit a smoother model"
-        )
-    for volts in BIAS_VOLTS[first:]:
-        columns.append(_GAINS.decode(_GAINS.encode(rest / volts)))
-        rest -= columns[-1] * volts
-    return np.column_stack(columns)
-
-
-def as_rows(X: Any, width: int | None = None) -> Floats:
-    """Finite, dense rows."""
-    with own_errors():
-        rows = check_array(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
-    if width not in (None, rows.shape[1]):
-        raise ParameterError(f"the rows must have {width} columns, not {rows.shape[1]}")
-    return np.asarray(rows)

@@ -3,27 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
+from neurotile._arrays import Array, Floats
 from neurotile._checks import whole
-from neurotile.compiler import compile
 from neurotile.errors import ParameterError
-from neurotile.host.driver import Driver
+from neurotile.host import Driver
 from neurotile.machine.netlist import FIRST_CHANNEL, trace_nets
-from neurotile.models._estimators import Floats, generator, own_errors, require_fitted
-from neurotile.models.cascade import CascadeSVC
-from neurotile.models.onchip.layers import (
-    BIAS_VOLTS,
-    CEILING,
-    CHIPS,
-    MIDDLE,
-    SETTLE,
-    Layers,
-    as_rows,
-    bias_gains,
-    round_gains,
-)
+from neurotile.models._estimators import NotFittedError, generator
+from neurotile.models.cascade import pairs
+from neurotile.models.cascade.estimator import CascadeSVC
+from neurotile.models.onchip.gains import BIAS_VOLTS, CHIPS, bias_gains, round_gains
+from neurotile.models.onchip.layers import CEILING, MIDDLE, SETTLE, Layers
+from neurotile.models.onchip.rows import as_rows
 
 _LARGEST_GAIN = 0.875  # the codes are finest below it
 
@@ -47,73 +39,82 @@ class ChipReadout:
         self._weights = weights * scale[:, None]
         self._bias = CEILING / 6 - sums.mean(axis=0) * scale
         layers = Layers(samples, "feature", self._weights, self._bias)
-        network, pairs = layers.network, classes * (classes - 1) // 2
+        network, decisions = layers.network, len(pairs.pairs(classes))
         # These gains only reserve a synapse for each weight.
-        network.population("decision", pairs)
+        network.population("decision", decisions)
         for source in ("feature", "bias"):
-            network.connect(source, "decision", np.full((pairs, network[source].size), 1 / 32))
-        self._encoder, self.configuration = layers.encoder, compile(network, combine=2)
+            gains = np.full((decisions, network[source].size), 1 / 32)
+            network.connect(source, "decision", gains)
+        self._encoder, self.configuration = layers.encoder, layers.compile()
+        self._labels: Array | None = None
 
-    def features(self, X: Any, chip: Driver | None = None) -> Floats:
-        """The features' voltages as `chip` reads them, or without one, in exact arithmetic."""
-        if chip is not None:
-            return self._measure(chip, X, "feature")
+    def features(self, X: Any, *, driver: Driver | None = None) -> Floats:
+        """The features' voltages as `driver` reads them, or without one, in exact arithmetic."""
+        if driver is not None:
+            return self._measure(driver, X, "feature")
         rows = as_rows(X, self._weights.shape[1])
         return np.asarray(np.clip(rows @ self._weights.T + self._bias, 0, CEILING))
 
-    def fit(self, chip: Driver, X: Any, y: Any, model: CascadeSVC | None = None) -> Self:
-        """Train `model_`, a linear cascade, on measured features, and write it into `chip`."""
-        with own_errors():
-            trained = CascadeSVC() if model is None else clone(model)
-        volts = self.features(X, chip)
+    def fit(self, X: Any, y: Any, *, driver: Driver, model: CascadeSVC | None = None) -> Self:
+        """Train a linear cascade on measured features, and write it into the machine's synapses.
+
+        An unfitted `model` lends its settings, such as `C`.
+        """
+        if not isinstance(model, CascadeSVC | None):
+            raise ParameterError(f"the model must be a CascadeSVC, not {model!r}")
+        trained = CascadeSVC() if model is None else clone(model)
+        volts = self._measure(driver, X, "feature")
         trained.set_params(kernel="linear").fit(volts, y)
         if len(trained.classes_) != self._classes:
             raise ParameterError(
                 f"y holds {len(trained.classes_)} classes, but this read-out was built for "
                 f"{self._classes}; build it with classes={len(trained.classes_)}"
             )
-        weights = trained._weights @ trained.support_vectors_
+        weights = pairs.margin_terms(trained)[0] @ trained.support_vectors_
         scale = _LARGEST_GAIN / np.maximum(np.abs(weights).max(axis=1), 1e-12)
         gains = round_gains(weights * scale[:, None], volts)
-        wanted = MIDDLE + trained._margins(volts) * scale
+        wanted = MIDDLE + pairs.margins_of(trained, volts) * scale
         offsets = bias_gains((wanted - volts @ gains.T).mean(axis=0))
-        self._write(chip, np.hstack([gains, offsets]))
+        self._write(driver, np.hstack([gains, offsets]))
         # The read-out's own synapses are mismatched too, so their mean error near the boundary
         # comes off the bias. A new code has a new error, which is left to the finer inputs.
         near = np.argsort(np.abs(wanted - MIDDLE), axis=0)[: max(len(wanted) // 10, 1)]
         for first in range(1, len(BIAS_VOLTS)):
-            errors = self._measure(chip, X, "decision") - wanted.clip(0, CEILING)
+            errors = self._measure(driver, X, "decision") - wanted.clip(0, CEILING)
             error = np.take_along_axis(errors, near, axis=0).mean(axis=0)
             offsets[:, first:] = bias_gains(offsets[:, first:] @ BIAS_VOLTS[first:] - error, first)
-            self._write(chip, np.hstack([gains, offsets]))
-        self.model_, self._fitted = trained, True
+            self._write(driver, np.hstack([gains, offsets]))
+        self._labels = trained.classes_
         return self
 
-    def predict(self, chip: Driver, X: Any) -> NDArray[Any]:
-        """The class that wins the most decisions, on the chip that `fit` wrote to."""
-        require_fitted(self)
-        if isinstance(chip, Driver) and chip.configuration == self.configuration:
-            raise ParameterError("this chip has no read-out in it yet; call fit with it first")
-        return self.model_._elect(self._measure(chip, X, "decision") - MIDDLE)
+    def predict(self, X: Any, *, driver: Driver) -> Array:
+        """The class that wins the most decisions, on the chips that `fit` wrote to."""
+        if self._labels is None:
+            raise NotFittedError("this ChipReadout is not fitted yet; call fit first")
+        if isinstance(driver, Driver) and driver.configuration == self.configuration:
+            raise ParameterError("this machine holds no read-out yet; call fit with its driver")
+        margins = self._measure(driver, X, "decision") - MIDDLE
+        return np.asarray(self._labels[pairs.elect(margins, self._classes)])
 
-    def _measure(self, chip: Driver, X: Any, name: str) -> Floats:
-        if not isinstance(chip, Driver) or chip.configuration.symbols != self.configuration.symbols:
+    def _measure(self, driver: Driver, X: Any, name: str) -> Floats:
+        symbols = driver.configuration.symbols if isinstance(driver, Driver) else None
+        if symbols != self.configuration.symbols:
             raise ParameterError(
-                "chip must be a driver for this read-out; get one with connect(it.configuration)"
+                "expected a driver for this read-out; get one with connect(readout.configuration)"
             )
         inputs = self._encoder(as_rows(X, self._weights.shape[1]))
-        return chip.measure(inputs, SETTLE, record=name)[name]
+        return driver.measure(inputs, SETTLE, record=name)[name]
 
-    def _write(self, chip: Driver, gains: Floats) -> None:
+    def _write(self, driver: Driver, gains: Floats) -> None:
         """Change the decision neurons' synapse codes, and no switch."""
-        settings, symbols = chip.configuration.settings(), chip.configuration.symbols
+        settings, symbols = driver.configuration.settings(), driver.configuration.symbols
         netlist = trace_nets(settings, symbols)
         features = netlist.first_neuron + np.array(symbols.populations["feature"])
         constants = FIRST_CHANNEL + symbols.inputs["x"] + np.arange(len(BIAS_VOLTS))
-        words = chip.machine.synapse.gains.encode(gains)
+        words = driver.machine.synapse.gains.encode(gains)
         for neuron, row in zip(symbols.populations["decision"], words, strict=True):
-            tile, place = divmod(neuron, chip.machine.neuron.neurons)
+            tile, place = divmod(neuron, driver.machine.neuron.neurons)
             carries = netlist.lines[tile] == np.append(features, constants)[:, None]
             settings.weights[tile, :, place] = 0
             settings.weights[tile, carries.argmax(axis=1), place] = row
-        chip.update(settings)
+        driver.update(settings)

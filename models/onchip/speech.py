@@ -1,23 +1,22 @@
 """Sounds as strings: for each frame of a cochlea's output, the machine's winning prototype."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import whole
 from neurotile._progress import Progress, reporting
 from neurotile.errors import ParameterError
 from neurotile.host import connect
-from neurotile.models._estimators import Floats, Indices, generator
-from neurotile.models.newscast.shards import k_means
-from neurotile.models.onchip.layers import TAU, TOP, Layers, as_rows, winners
-from neurotile.sim import Device
-from neurotile.sim.cochlea import Cochlea
-from neurotile.sim.sound import Sound
+from neurotile.models._estimators import generator, k_means, own_errors
+from neurotile.models.onchip.layers import TAU, TOP, Layers, winners
+from neurotile.models.onchip.rows import as_rows
+from neurotile.sim import Cochlea, Device, Sound
 
-FRAME = 4 * TAU
-_COCHLEA = Cochlea(high=3600, smoothing=FRAME / 2, sample=FRAME)
+_FRAME = 4 * TAU
+_COCHLEA = Cochlea(high=3600, smoothing=_FRAME / 2, sample=_FRAME)
 _FIRST_SYMBOL = 0x100  # a run of plain letters
 _WHITENING = 0.4  # 0.5 would be complete
 _BATCH = 2000  # frames between reports of progress
@@ -32,8 +31,12 @@ class Transcriber:
     def __init__(
         self, recordings: Iterable[Any], *, symbols: int = 56, random_state: Any = 0
     ) -> None:
-        frames = _frames(list(recordings), None)
-        count = whole("symbols", symbols, 2, min(len(frames), 256))
+        frames, count = np.vstack(_checked(recordings)), whole("symbols", symbols, 2, 256)
+        if len(frames) < count:
+            raise ParameterError(
+                f"{count} symbols need as many frames, but the recordings hold {len(frames)}; "
+                "give more sound, or ask for fewer symbols"
+            )
         seed = int(generator(random_state).integers(2**31))
         # Loudness would swamp the shape of a spectrum, so distances are nearly whitened.
         centre = frames.mean(axis=0)
@@ -57,8 +60,8 @@ class Transcriber:
 
     def reference(self, recordings: Iterable[Any]) -> list[str]:
         """A string for each recording, from its frames' nearest prototypes in exact arithmetic."""
-        recordings = list(recordings)
-        scores = _frames(recordings, self._weights.shape[1]) @ self._weights.T + self._bias
+        recordings = _checked(recordings, self._weights.shape[1])
+        scores = np.vstack(recordings) @ self._weights.T + self._bias
         return _spell(scores.argmax(axis=1), recordings)
 
     def transcribe(
@@ -69,28 +72,30 @@ class Transcriber:
         seed: int = 0,
         progress: Progress = None,
     ) -> list[str]:
-        """A string for each recording, from the machine's winners, in the recording's own time."""
-        recordings = list(recordings)
-        frames, found = _frames(recordings, self._weights.shape[1]), []
+        """A string for each recording, from the winners on the chips of `device` and `seed`."""
+        recordings = _checked(recordings, self._weights.shape[1])
+        frames, found = np.vstack(recordings), []
         with (
-            connect(self.configuration, device=device, seed=seed) as chip,
+            connect(self.configuration, device=device, seed=seed) as driver,
             reporting("Listening", progress) as report,
         ):
             for start in range(0, len(frames), _BATCH):
-                found.append(winners(chip, self._encoder(frames[start : start + _BATCH]), FRAME))
+                found.append(winners(driver, self._encoder(frames[start : start + _BATCH]), _FRAME))
                 report(min((start + _BATCH) / len(frames), 1))
         return _spell(np.concatenate(found), recordings)
 
 
-def _frames(recordings: Sequence[Any], bands: int | None) -> Floats:
-    if not recordings or any(np.ndim(each) != 2 for each in recordings):
-        raise ParameterError(
-            "give a list of recordings, each as frames (frame, band) from Transcriber.hear(sound)"
-        )
-    bands = bands or np.shape(recordings[0])[1]
-    return np.vstack([as_rows(each, bands) for each in recordings])
+def _checked(recordings: Iterable[Any], bands: int | None = None) -> list[Floats]:
+    """Each recording as frames, all of so many `bands` or else of as many as the first."""
+    given = list(recordings) if np.iterable(recordings) else []
+    with own_errors():
+        if not given or any(np.ndim(each) != 2 for each in given):
+            raise ParameterError(
+                "give a list of recordings, each as frames (frame, band) from Transcriber.hear"
+            )
+    return [as_rows(each, bands or np.shape(given[0])[1]) for each in given]
 
 
-def _spell(symbols: Indices, recordings: Sequence[Any]) -> list[str]:
+def _spell(symbols: Ints, recordings: list[Floats]) -> list[str]:
     parts = np.split(symbols + _FIRST_SYMBOL, np.cumsum([len(each) for each in recordings])[:-1])
     return ["".join(map(chr, part)) for part in parts]

@@ -5,16 +5,19 @@ as one more input. Each support vector has a neuron for that exponent, and a few
 it into the exponential.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Array, Floats
 from neurotile.errors import ParameterError
 from neurotile.host import connect
-from neurotile.models._estimators import Floats, require_fitted
-from neurotile.models.cascade import CascadeSVC
-from neurotile.models.onchip.layers import CEILING, MIDDLE, SETTLE, TOP, Layers, as_rows
+from neurotile.models._estimators import require_fitted
+from neurotile.models.cascade import pairs
+from neurotile.models.cascade.estimator import CascadeSVC
+from neurotile.models.onchip.layers import CEILING, MIDDLE, SETTLE, TOP, Layers
+from neurotile.models.onchip.rows import as_rows, rows_for
 from neurotile.sim import Device
 
 _REACH = 6.0  # a kernel value under exp(-6) is taken as zero
@@ -26,6 +29,7 @@ class SVMCircuit:
     """A fitted `CascadeSVC`, linear or Gaussian, compiled to `configuration`.
 
     `samples` are typical rows, which set the voltage scales. A pair of classes has one neuron.
+    Each call runs on the simulated chips of a `device` and a `seed`.
     """
 
     def __init__(self, model: CascadeSVC, samples: Any) -> None:
@@ -34,21 +38,21 @@ class SVMCircuit:
                 f"the model must be a CascadeSVC with kernel 'linear' or 'rbf', not {model!r}"
             )
         require_fitted(model)
-        self.model = model
-        samples = as_rows(samples, model.n_features_in_)
-        self._centre = samples.mean(axis=0)
-        vectors, weights = as_rows(model.support_vectors_), model._weights
+        self._model = copy.copy(model)  # which a later fit leaves alone
+        rows = rows_for(model, samples)
+        self._centre = rows.mean(axis=0)
+        vectors, (weights, intercepts) = as_rows(model.support_vectors_), pairs.margin_terms(model)
         # The usual margin gets a volt, on either side of the middle of the range.
-        margins = model._margins(samples)
+        margins = pairs.margins_of(model, samples)
         self._scale = 1 / max(float(np.median(np.abs(margins))), 1)
         if model.kernel == "linear":
-            bias = MIDDLE + self._scale * model._offsets
-            layers = Layers(samples, "decision", self._scale * weights @ vectors, bias)
+            bias = MIDDLE + self._scale * intercepts
+            layers = Layers(rows, "decision", self._scale * weights @ vectors, bias)
         else:
             vectors, slope = vectors - self._centre, model.gamma_ * CEILING / _REACH
             exponents = slope * np.column_stack([2 * vectors, -np.ones(len(vectors))])
             bias = CEILING - slope * np.square(vectors).sum(axis=1)
-            layers = Layers(self._extend(samples), "exponent", exponents, bias)
+            layers = Layers(self._extend(rows), "exponent", exponents, bias)
             layers.curve(
                 "kernel", "exponent", lambda u: TOP * np.exp(_REACH * (u / CEILING - 1)), _KNOTS
             )
@@ -60,19 +64,24 @@ class SVMCircuit:
             layers.add("decision", "kernel", self._scale * weights / TOP, bias)
         self._encoder, self.configuration = layers.encoder, layers.compile()
 
-    def margins(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Floats:
-        """Measured `(row, pair)`: positive for the pair's first class, and clipped when large."""
-        inputs = self._encoder(self._extend(as_rows(X, len(self._centre))))
-        with connect(self.configuration, device=device, seed=seed) as chip:
-            volts = chip.measure(inputs, SETTLE, record="decision")["decision"]
+    def decision_function(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Floats:
+        """The model's scores, as the decision neurons give them: large ones are clipped."""
+        model, margins = self._model, self._margins(X, device, seed)
+        return pairs.decisions(margins, len(model.classes_), model.decision_function_shape)
+
+    def predict(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Array:
+        """The class that wins the most of the machine's decisions."""
+        classes = self._model.classes_
+        return np.asarray(classes[pairs.elect(self._margins(X, device, seed), len(classes))])
+
+    def _margins(self, X: Any, device: Device | None, seed: int) -> Floats:
+        inputs = self._encoder(self._extend(rows_for(self._model, X)))
+        with connect(self.configuration, device=device, seed=seed) as driver:
+            volts = driver.measure(inputs, SETTLE, record="decision")["decision"]
         return (volts - MIDDLE) / self._scale
 
-    def predict(self, X: Any, *, device: Device | None = None, seed: int = 0) -> NDArray[Any]:
-        """The class that wins the most of the machine's decisions."""
-        return self.model._elect(self.margins(X, device=device, seed=seed))
-
     def _extend(self, rows: Floats) -> Floats:
-        if self.model.kernel == "linear":
+        if self._model.kernel == "linear":
             return rows
         centred = rows - self._centre
         return np.column_stack([centred, np.square(centred).sum(axis=1)])

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._arrays import Ints
 from neurotile._jit import inline, kernel
 from neurotile.errors import ParameterError
-from neurotile.models._estimators import Indices
 from neurotile.models.strings.corpus import Corpus, Symbols
 
 _MOST_STATES = 1 << 26
@@ -67,7 +67,7 @@ class Automaton:
         """The length of each state."""
         return self.table[:-1, _DEPTH]
 
-    def run(self, corpus: Corpus) -> Indices:
+    def run(self, corpus: Corpus) -> Ints:
         """The state in which each symbol is read. Every document starts from the empty string."""
         states = np.empty(len(corpus.symbols), np.int64)
         _run(self.table, corpus.symbols, corpus.starts, states)
@@ -172,7 +172,7 @@ def _link(table: Table) -> None:
 
 
 @kernel
-def _run(table: Table, symbols: Symbols, starts: Indices, states: Indices) -> None:
+def _run(table: Table, symbols: Symbols, starts: Ints, states: Ints) -> None:
     for document in range(len(starts) - 1):
         state = 0
         for k in range(starts[document], starts[document + 1]):

@@ -1,4 +1,4 @@
-"""Documents as numbers, and what all string kernels share."""
+"""Documents, checked and turned into numbers."""
 
 import itertools
 import reprlib
@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from scipy import sparse
 
+from neurotile._arrays import Ints
 from neurotile.errors import ParameterError
-from neurotile.models._estimators import Floats, Indices, InputTypeError, is_fitted
+from neurotile.models._estimators import InputTypeError
 
 Document = Sequence[Hashable]
 Documents = Iterable[Any]
@@ -23,12 +24,12 @@ class Corpus:
     """Documents end to end: document `k` is `symbols[starts[k]:starts[k + 1]]`."""
 
     symbols: Symbols
-    starts: Indices
+    starts: Ints
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def owners(self) -> Indices:
+    def owners(self) -> Ints:
         """The document of each symbol."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
@@ -57,32 +58,19 @@ class Alphabet:
         return Corpus(np.fromiter(numbers, np.int32, starts[-1]), starts)
 
 
-class StringKernel(TransformerMixin, BaseEstimator):
-    """A scikit-learn transformer of documents, which can also be called for a Gram matrix."""
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return is_fitted(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags
-
-
 def as_documents(X: Documents) -> list[Document]:
     """A list of texts or of sequences of hashable symbols, or a clear refusal."""
-    if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
+    if isinstance(X, str | bytes) or not isinstance(X, Iterable):
         raise InputTypeError(
             f"expected a list of documents, not {reprlib.repr(X)}; put a single one in a list"
         )
-    if hasattr(X, "columns"):
+    if isinstance(X, Mapping | Set) or sparse.issparse(X):
+        raise InputTypeError(f"expected a list of documents, not a {type(X).__name__}")
+    # Each row of a column of texts would pass for a document of one long symbol.
+    column = isinstance(X, np.ndarray) and X.shape[1:] == (1,) and X.dtype.kind in "OUST"
+    if column or hasattr(X, "columns"):
         raise InputTypeError("expected a list of documents, not a table; pass one of its columns")
     return [_document(place, item) for place, item in enumerate(X)]
-
-
-def unit_scales(squares: Floats) -> Floats:
-    """What brings vectors with these squared norms to length 1, and leaves a zero vector alone."""
-    return 1 / np.sqrt(np.where(squares > 0, squares, 1))
 
 
 def _document(place: int, item: Any) -> Document:

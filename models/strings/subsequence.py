@@ -8,19 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite, positive, whole
 from neurotile._jit import kernel
 from neurotile._parallel import parallel_map
 from neurotile.errors import ParameterError
-from neurotile.models._estimators import Floats, require_fitted, worker_count
-from neurotile.models.strings.corpus import (
-    Alphabet,
-    Documents,
-    StringKernel,
-    Symbols,
-    as_documents,
-    unit_scales,
-)
+from neurotile.models._estimators import flag, require_fitted, worker_count
+from neurotile.models.strings.base import StringKernel, unit_scales
+from neurotile.models.strings.corpus import Alphabet, Documents, Symbols, as_documents
 
 _LANES = 32
 _WORTH_THREADS = 1e8  # cells of the tables
@@ -31,13 +26,14 @@ class SubsequenceKernel(StringKernel):
 
     `normalize` scales the feature vectors to length 1. The features are too many to list, so
     `transform` gives the Gram matrix against the training documents, for a precomputed kernel.
+    Large matrices are computed on `n_jobs` threads: by default, one for each core.
     """
 
     def __init__(
         self,
         length: int = 3,
-        decay: float = 0.5,
         *,
+        decay: float = 0.5,
         normalize: bool = True,
         n_jobs: int | None = None,
     ) -> None:
@@ -48,19 +44,20 @@ class SubsequenceKernel(StringKernel):
 
     def fit(self, X: Documents, y: Any = None) -> Self:
         """Keep the training documents."""
+        self._fitted = False
         self._settings()
-        self.documents_ = as_documents(X)
+        self._documents = as_documents(X)
         self._fitted = True
         return self
 
     def fit_transform(self, X: Documents, y: Any = None) -> Floats:
         """`fit(X).transform(X)`, computing each pair once."""
-        return self(self.fit(X).documents_)
+        return self(self.fit(X)._documents)
 
     def transform(self, X: Documents) -> Floats:
         """The Gram matrix `(X, training documents)`."""
         require_fitted(self)
-        return self(X, self.documents_)
+        return self(X, self._documents)
 
     def __call__(self, X: Documents, Y: Documents | None = None) -> Floats:
         """The Gram matrix `(X, Y)`, or `(X, X)`."""
@@ -69,8 +66,9 @@ class SubsequenceKernel(StringKernel):
         both = first if Y is None or square else first + as_documents(Y)
         corpus = Alphabet(both).encode(both)
         texts = np.split(corpus.symbols, corpus.starts[1:])[:-1]
-        rows, columns = texts[: len(first)], texts if square else texts[len(first) :]
-        gram = self._gram(rows, columns, square)
+        rows = texts[: len(first)]
+        columns = rows if square else texts[len(first) :]
+        gram = _gram(rows, columns, length, decay, worker_count(self.n_jobs))
         if not np.isfinite(gram).all():
             raise ParameterError(f"the kernel overflows at length {length}; lower it, or decay")
         if not self.normalize:
@@ -83,28 +81,31 @@ class SubsequenceKernel(StringKernel):
         return np.asarray(gram * scales[: len(rows), None] * scales[len(texts) - len(columns) :])
 
     def _settings(self) -> tuple[int, float]:
+        flag("normalize", self.normalize)
         return whole("length", self.length, 1), finite("decay", positive("decay", self.decay), 0, 1)
 
-    def _gram(self, rows: list[Symbols], columns: list[Symbols], square: bool) -> Floats:
-        """Without the factor `decay ** (2 * length)` that all values share."""
-        settings = self._settings()
-        order = np.argsort([len(text) for text in columns], kind="stable")
-        gram = np.zeros((len(rows), len(columns)))
 
-        def fill(start: int) -> None:
-            lanes = order[start : start + _LANES]
-            others = order[start:] if square else np.arange(len(rows))
-            packed = _pack([columns[k] for k in lanes])
-            gram[np.ix_(others, lanes)] = _against([rows[k] for k in others], packed, *settings)
+def _gram(
+    rows: list[Symbols], columns: list[Symbols], length: int, decay: float, threads: int
+) -> Floats:
+    """Without the factor `decay ** (2 * length)` that all values share."""
+    square = rows is columns  # then each pair is computed once
+    order = np.argsort([len(text) for text in columns], kind="stable")
+    gram = np.zeros((len(rows), len(columns)))
 
-        cells = sum(map(len, rows)) * sum(map(len, columns)) * settings[0]
-        threads = worker_count(self.n_jobs) if cells > _WORTH_THREADS else 1
-        starts = range(0, len(columns), _LANES)
-        parallel_map(fill, starts, workers=threads, threads=True, label="subsequence kernel")
-        if square:
-            rank = np.argsort(order)
-            gram = np.where(rank[:, None] >= rank, gram, gram.T)
-        return gram
+    def fill(start: int) -> None:
+        lanes = order[start : start + _LANES]
+        others = order[start:] if square else np.arange(len(rows))
+        packed = _pack([columns[k] for k in lanes])
+        gram[np.ix_(others, lanes)] = _against([rows[k] for k in others], packed, length, decay)
+
+    cells = sum(map(len, rows)) * sum(map(len, columns)) * length
+    workers, starts = threads if cells > _WORTH_THREADS else 1, range(0, len(columns), _LANES)
+    parallel_map(fill, starts, workers=workers, threads=True, label="subsequence kernel")
+    if square:
+        rank = np.argsort(order)
+        gram = np.where(rank[:, None] >= rank, gram, gram.T)
+    return gram
 
 
 def _pack(texts: list[Symbols]) -> Symbols:

@@ -13,9 +13,9 @@ from sklearn.svm import SVC
 
 from neurotile.errors import NeurotileError, NeurotileWarning, ParameterError
 from neurotile.models import CascadeSVC
-from neurotile.models.cascade import estimator, solver
+from neurotile.models.cascade import solver, workers
 from neurotile.models.cascade.gram import Kernel, Subset
-from neurotile.models.datasets import read_labelled
+from neurotile.models.datasets.labelled import read_labelled
 
 
 def problem(name):
@@ -78,7 +78,7 @@ def test_objective_matches_libsvm(name, case, data):
     if name in ("digits", "cancer"):
         X, y, gamma = problem(name)
     else:
-        X, y = read_labelled(data(f"libsvm/{name}"))
+        ((X, y),) = read_labelled([data(f"libsvm/{name}")])
         X, y, gamma = X[:2500].toarray(), y[:2500], 0.05  # the benchmark takes all of a9a
     C, partitions = 1.0, None
     if case == "all at the bound":
@@ -181,7 +181,7 @@ def test_data_far_from_the_origin_keep_their_digits():
 
 def test_one_pass_is_the_first_of_many_and_threads_change_nothing(monkeypatch):
     X, y, gamma = problem("digits")
-    monkeypatch.setattr(estimator, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(workers, "_WORTH_THREADS", 0)
     monkeypatch.setattr(solver, "_WORTH_A_THREAD", 1000)
     quick = CascadeSVC(gamma=gamma, max_passes=1, n_jobs=2).fit(X, y)
     exact = CascadeSVC(gamma=gamma, n_jobs=1).fit(X, y)
@@ -194,7 +194,7 @@ def test_one_pass_is_the_first_of_many_and_threads_change_nothing(monkeypatch):
 
 def test_limits_are_reported(monkeypatch):
     X, y, _ = problem("cancer")
-    with pytest.warns(NeurotileWarning, match="stopped after 2 passes"):
+    with pytest.warns(NeurotileWarning, match="stopped in pass 2"):
         assert CascadeSVC(kernel="linear", max_passes=2, feedback="parts").fit(X, y).gap_ > 1e-3
     monkeypatch.setattr(solver, "_STEPS", 10)
     with pytest.warns(NeurotileWarning, match="scale the data"):
@@ -216,6 +216,12 @@ def test_identical_rows_with_both_labels():
     assert model.objective_[0] == pytest.approx(20)
 
 
+def test_rows_that_overflow_get_no_class():
+    model = CascadeSVC(kernel="poly").fit(*load_iris(return_X_y=True))
+    with pytest.raises(ParameterError, match="overflows on X"):
+        model.predict([[1e200] * 4])
+
+
 @pytest.mark.parametrize(
     ("options", "X", "y", "message"),
     [
@@ -229,6 +235,8 @@ def test_identical_rows_with_both_labels():
         ({"kernel": "poly", "gamma": 1}, [[0], [1e80]], [0, 1], "overflows"),
         ({"kernel": lambda a, b: 1.0}, [[0], [1]], [0, 1], "all their pairs"),
         ({"kernel": lambda a, b: a @ b.T}, [[0], [np.nan]], [0, 1], "NaN"),
+        ({"kernel": lambda a, b: a @ b.T}, [[0], [1]], [0, np.nan], "y contains NaN"),
+        ({"kernel": lambda a, b: 1.0}, {"ab", "cd"}, [0, 1], "an item for each row"),
         ({"class_weight": {0: 0}}, [[0], [1]], [0, 1], "class weight"),
         ({"n_partitions": 0}, [[0], [1]], [0, 1], "n_partitions"),
         ({"n_jobs": 0}, [[0], [1]], [0, 1], "n_jobs"),

@@ -7,9 +7,21 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from neurotile.errors import FileError
-from neurotile.models.datasets import Story, read_labelled, read_points, read_stories
+from neurotile.models.datasets import labelled
+from neurotile.models.datasets.stories import Story, read_stories
+from neurotile.models.datasets.tables import read_points
 
 STORY = {"split": "train", "topics": ["corn", "Corn "], "title": "E\u0301", "body": "a\u2028b"}
+
+
+def read_labelled(path, label=None):
+    return labelled.read_labelled([path], label)[0]
+
+
+def read_both(folder, *texts):
+    for number, text in enumerate(texts):
+        (folder / str(number)).write_text(text)
+    return labelled.read_labelled([folder / "0", folder / "1"])
 
 
 @pytest.fixture(params=["plain", "gzip", "windows"])
@@ -48,8 +60,49 @@ def test_tables(write):
     assert read_points(path).tolist() == [[0.5, 1, 3], [1.5, 2, 4]]
     assert [part.tolist() for part in read_labelled(path)] == [[[0.5, 1], [1.5, 2]], [3, 4]]
     assert [part.tolist() for part in read_labelled(path, "kind")] == [[[0.5, 3], [1.5, 4]], [1, 2]]
-    X, y = read_labelled(write("kind,a\ncat,1\ndog,2\n"))
-    assert (X.tolist(), y.tolist()) == ([[1], [2]], ["cat", "dog"])
+
+
+@pytest.mark.parametrize("label", [None, "kind"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind,a,b\ncat,1.5,2\nsea lion,3,4\n",
+        "a,b,kind\n1.5,2,cat\n3,4,sea lion\n",
+        "a;kind;b\n1,5;cat;2\n3;sea lion;4\n",
+        '"","a","b","kind"\n"1",1.5,2,"cat"\n"2",3,4,"sea lion"\n',
+        "0,1,kind\n1.5,2,cat\n3,4,sea lion\n",
+    ],
+)
+def test_classes_as_text_in_any_column(tmp_path, text, label):
+    (path := tmp_path / "set.csv").write_text(text)
+    X, y = read_labelled(path, label)
+    assert X.tolist() == read_points(path).tolist() == [[1.5, 2], [3, 4]]
+    assert y.tolist() == ["cat", "sea lion"]
+
+
+def test_two_files_get_the_same_columns(tmp_path):
+    train, test = read_both(tmp_path, "1 0:5 1:6\n", "1 1:7 2:8\n")  # only one shows feature 0
+    assert (train[0].toarray().tolist(), test[0].toarray().tolist()) == ([[5, 6, 0]], [[0, 7, 8]])
+    _, test = read_both(tmp_path, "a,b,y\n1,2,0\n", "B,A,y\n4,3,1\n")
+    assert test[0].tolist() == [[3, 4]]
+    for other, message in [
+        ("a,c,y\n4,3,1\n", "head them alike"),
+        ("a,y\n4,1\n", "same columns"),
+        ("1 1:7\n", "one format"),
+    ]:
+        with pytest.raises(FileError, match=message):
+            read_both(tmp_path, "a,b,y\n1,2,0\n", other)
+
+
+@pytest.mark.parametrize(
+    "change", [{"y_test": None}, {"y_train": [0, 1]}, {"y_test": list("abcd")}, {"x_test": [1] * 4}]
+)
+def test_images_that_do_not_match_their_labels(tmp_path, change):
+    X, y = np.ones((4, 2, 2)), np.arange(4)
+    arrays = {"x_train": X, "y_train": y, "x_test": X, "y_test": y} | change
+    np.savez(tmp_path / "set.npz", **{k: v for k, v in arrays.items() if v is not None})
+    with pytest.raises(FileError, match="must hold the arrays x_train"):
+        labelled.read_images(tmp_path / "set.npz")
 
 
 def test_stories_in_lines_or_in_an_array(write):
@@ -72,6 +125,12 @@ def test_stories_in_lines_or_in_an_array(write):
         (read_labelled, "1\n2\n", "one column"),
         (lambda path: read_labelled(path, "clas"), "a,class\n1,2\n", "did you mean 'class'"),
         (read_points, "1,2\n3,x\n4,5\n", "line 2, column 2"),
+        (read_points, "1,2,x\n?,4,y\n5,6,x\n", "line 2, column 1"),
+        (read_points, "k,a\nx,1\ny,2\nTotal,3\n", "line 4: 'Total' is no point"),
+        (read_labelled, "a,b,class\n1,2,\n3,4,\n", "fill the column 'class'"),
+        (read_labelled, "k,a\nx,1\n,2\n", "line 3: this row has no class"),
+        (read_labelled, "a,b,k\n1,2,x\n3,4,y\n5,6,\n", "line 4"),
+        (read_stories, '{"split": "test", "text": ""}', "'topics' is missing"),
         (read_stories, "", "no documents"),
         (read_stories, json.dumps(STORY) + '\n{"split": }', "line 2, column 11"),
         (read_stories, "\n" + json.dumps(STORY | {"split": "dev"}), "line 2: 'split' is 'dev'"),

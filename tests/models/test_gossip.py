@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from neurotile.errors import ParameterError
 from neurotile.models import Gossip
-from neurotile.models.newscast import cycles_needed
 
 
 def rate(nodes, runs, cycles=20, **options):
@@ -28,8 +27,15 @@ def test_caches_do_as_well():
 
 
 def test_the_published_bound():
-    assert cycles_needed(10**4, 1e-10) == 49
-    assert cycles_needed(1, 10, risk=1) == 0
+    assert Gossip(10**4).cycles_needed(1e-10) == 49
+    assert Gossip(1).cycles_needed(10, risk=1) == 0
+
+
+@pytest.mark.parametrize("loss", [0.5, 0.9])
+def test_the_bound_allows_for_loss(loss):
+    gossip, values = Gossip(1000, loss=loss, random_state=0), np.linspace(-1, 1, 1000)
+    cycles = gossip.cycles_needed(1e-8, spread=values.std())
+    assert 1e-13 < np.abs(gossip.average(values, cycles)).max() < 1e-8
 
 
 @pytest.mark.parametrize(("nodes", "peers"), [(10**4, "uniform"), (2000, "cache")])
@@ -53,7 +59,7 @@ def test_contacts_are_applied_in_turn_and_reach_the_mean(nodes, peers, size, los
     values = np.random.default_rng(seed).normal(size=(nodes, 2, 3))
     gossip, naive = Gossip(nodes, **options), values.copy()
     for _ in range(3):
-        callers, partners = gossip.contacts()
+        callers, partners = gossip._contacts()
         assert len(set(callers)) == len(callers)
         for i, j in zip(callers, partners, strict=True):
             naive[i] = naive[j] = (naive[i] + naive[j]) / 2
@@ -69,7 +75,7 @@ def test_caches_hold_no_duplicate_and_forget_those_who_left():
     values = gossip.average(values, 150)
     np.testing.assert_allclose(values[gossip.alive], held, atol=1e-9)
     for node in np.flatnonzero(gossip.alive):
-        known = [address for address in gossip._caches[node, 0] if address >= 0]
+        known = [address for address in gossip._caches.entries[node, 0] if address >= 0]
         assert len(set(known) - {node}) == len(known) >= 10
         assert gossip.alive[known].all()
 
@@ -90,10 +96,13 @@ def test_loss_slows_gossip_and_churn_thins_it():
         (lambda: Gossip(0), "nodes must be"),
         (lambda: Gossip(3, peers="cach"), "did you mean 'cache'"),
         (lambda: Gossip(3, loss=1), "loss must be"),
-        (lambda: Gossip(3).average([1, 2], 1), "each of the 3 nodes"),
+        (lambda: Gossip(3).average([1, 2], 0), "each of the 3 nodes"),
         (lambda: Gossip(3).average([1, 2, np.nan], 1), "NaN"),
         (lambda: Gossip(3).cycle(np.arange(3)), "float64"),
         (lambda: Gossip(3).leave([3]), "from 0 to 2"),
+        (lambda: Gossip(3).leave(["a"]), "not 'a'"),
+        (lambda: Gossip(3).leave({0, 1, 2}), "every node has left"),
+        (lambda: Gossip(2).cycle([[1], [1, 2]]), "in place"),
         (lambda: Gossip(3, churn=1).average([1, 2, 3], 1), "every node has left"),
     ],
 )

@@ -5,7 +5,7 @@ from sklearn.mixture import GaussianMixture
 
 from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.models import NewscastEM
-from neurotile.models.datasets import read_points
+from neurotile.models.datasets.tables import read_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -128,6 +128,19 @@ def test_the_limit_on_steps_is_reported():
         assert not NewscastEM(3, max_iter=2, random_state=0).fit(IRIS).converged_
 
 
+def test_nodes_that_disagree_are_reported():
+    with pytest.warns(NeurotileWarning, match="means differ by .* raise cycles"):
+        assert NewscastEM(3, cycles=3, random_state=0).fit(IRIS).score(IRIS) < -1.25
+
+
+def test_progress_rises_to_the_end_over_several_starts():
+    parts = []
+    model = NewscastEM(3, n_init=3, random_state=0)
+    found = model.fit_predict(IRIS, nodes=SPECIES, progress=parts.append)
+    assert parts == sorted(set(parts))
+    assert (parts[-1], len(model.node_means_), len(set(found))) == (1, 3, 3)
+
+
 @pytest.mark.parametrize(
     ("options", "arguments", "message"),
     [
@@ -140,6 +153,9 @@ def test_the_limit_on_steps_is_reported():
         ({"weights_init": [0.5]}, {}, "sum to 1"),
         ({"precisions_init": [-np.eye(4)]}, {}, "positive definite"),
         ({}, {"nodes": [1, 2]}, "one label for each"),
+        ({}, {"nodes": [None, 1] * 75}, "none missing"),
+        ({}, {"X": [[0], [1e200]]}, "too far to square"),
+        ({"partial": "no"}, {}, "True or False"),
         ({}, {"client": "tcp"}, "must be a dask"),
     ],
 )

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, make_moons
@@ -15,9 +17,9 @@ from neurotile.models.onchip import (
     Transcriber,
     read_sensors,
 )
-from neurotile.models.onchip.layers import BIAS_VOLTS, CHIPS, bias_gains, round_gains
+from neurotile.models.onchip.gains import BIAS_VOLTS, CHIPS, bias_gains, round_gains
+from neurotile.sim import Sound
 from neurotile.sim.device import Mismatch
-from neurotile.sim.sound import Sound
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 IDEAL, TYPICAL = nt.Device.ideal(), nt.Device.typical()
@@ -68,33 +70,44 @@ def test_decision_neurons_follow_the_decision_function(kernel, error):
     model = CascadeSVC(kernel=kernel, gamma=0.5, decision_function_shape="ovo").fit(X, SPECIES)
     circuit, exact = SVMCircuit(model, X), model.decision_function(X)
     near = np.abs(exact) < 1.5
-    assert np.abs(circuit.margins(X) - exact)[near].max() < error
-    assert np.abs(circuit.margins(X, device=TYPICAL) - exact)[near].max() > error
+    assert np.abs(circuit.decision_function(X) - exact)[near].max() < error
+    assert np.abs(circuit.decision_function(X, device=TYPICAL) - exact)[near].max() > error
+
+
+def test_a_circuit_keeps_the_sign_and_the_classes_of_the_model_that_it_was_made_from():
+    model = CascadeSVC(kernel="linear").fit(IRIS[50:], SPECIES[50:])
+    circuit, exact = SVMCircuit(model, IRIS[50:]), model.decision_function(IRIS[50:])
+    model.fit(IRIS[:100, :2], SPECIES[:100])
+    near = np.abs(exact) < 1.5
+    np.testing.assert_allclose(circuit.decision_function(IRIS[50:])[near], exact[near], atol=0.1)
+    assert circuit.predict(IRIS[[50, 100]]).tolist() == [1, 2]
 
 
 def test_a_read_out_is_written_as_synapse_codes_and_suits_its_own_chips():
     X, y = make_moons(300, noise=0.1, random_state=0)
     circuit, rough = ChipReadout(X, 2, features=30), nt.Device(Mismatch.level(0.15))
-    with connect(circuit.configuration, device=rough, seed=1) as chip:
+    with connect(circuit.configuration, device=rough, seed=1) as driver:
         with pytest.raises(nt.NeurotileError, match="not fitted"):
-            circuit.predict(chip, X)
-        circuit.fit(chip, X[:200], y[:200], CascadeSVC(C=10))
-        own, written = np.mean(circuit.predict(chip, X[200:]) == y[200:]), chip.read_back()
+            circuit.predict(X, driver=driver)
+        circuit.fit(X[:200], y[:200], driver=driver, model=CascadeSVC(C=10))
+        own, written = (
+            np.mean(circuit.predict(X[200:], driver=driver) == y[200:]),
+            driver.read_back(),
+        )
     settings = written.settings()
     assert (settings.weights != circuit.configuration.settings().weights).sum() > 10
     settings.weights = circuit.configuration.settings().weights
     assert settings.to_bits() == circuit.configuration.bits
     others = []
     for seed in range(2, 6):
-        with connect(written, device=rough, seed=seed) as chip:
-            others.append(np.mean(circuit.predict(chip, X[200:]) == y[200:]))
+        with connect(written, device=rough, seed=seed) as driver:
+            others.append(np.mean(circuit.predict(X[200:], driver=driver) == y[200:]))
     assert own >= 0.95 > 0.9 > np.mean(others)
 
 
 @pytest.mark.parametrize("nodes", [2, 3, 20])
 def test_consensus_finds_the_mean_and_calibration_undoes_drift(nodes):
     circuit, values = Consensus(nodes), np.random.default_rng(0).uniform(-5, 5, nodes)
-    np.testing.assert_array_equal(circuit.weights.sum(axis=0), 1)
 
     def error(**options):
         return np.abs(circuit.average(values, **options) - values.mean()).max() / np.ptp(values)
@@ -115,8 +128,8 @@ def test_one_cell_wins_and_it_is_the_likeliest_component():
     model = NewscastEM(3, random_state=0).fit(IRIS)
     circuit, clear = MixtureCircuit(model, IRIS), model.predict_proba(IRIS).max(axis=1) > 0.9
     np.testing.assert_array_equal(circuit.predict(IRIS[clear]), model.predict(IRIS[clear]))
-    with connect(circuit.configuration) as chip:
-        cells = chip.measure(circuit._encoder(IRIS[clear]), 0.1, discharge=True)["winner.y"]
+    with connect(circuit.configuration) as driver:
+        cells = driver.measure(circuit._encoder(IRIS[clear]), 0.1, discharge=True)["winner.y"]
     assert ((cells > 0.01).sum(axis=1) == 1).all()
 
 
@@ -134,16 +147,19 @@ def test_rounding_passes_its_errors_on():
 def test_refusals():
     line = CascadeSVC(kernel="linear").fit(IRIS, SPECIES)
     readout = ChipReadout(IRIS, 2, features=4)
+    fit = partial(readout.fit, IRIS, SPECIES)
     for call, message in [
         (lambda: SVMCircuit(CascadeSVC(kernel="poly"), IRIS), "'linear' or 'rbf'"),
         (lambda: SVMCircuit(line, IRIS[:, :3]), "4 columns, not 3"),
         (lambda: SVMCircuit(line, IRIS).predict([[np.nan] * 4]), "NaN"),
         (lambda: SVMCircuit(CascadeSVC(gamma=50).fit(IRIS, SPECIES), IRIS), "needs a bias"),
         (lambda: MixtureCircuit(line, IRIS), "NewscastEM"),
-        (lambda: readout.fit(connect(readout.configuration), IRIS, SPECIES), "classes=3"),
-        (lambda: readout.fit(connect(Consensus(2).configuration), IRIS, SPECIES), "a driver for"),
+        (lambda: fit(driver=connect(readout.configuration)), "classes=3"),
+        (lambda: fit(driver=connect(Consensus(2).configuration)), "a driver for"),
         (lambda: Consensus(3).average([1, 2]), "each of the 3 nodes"),
         (lambda: Transcriber([Sound.sweep(300, 400, 0.1)]), "Transcriber.hear"),
+        (lambda: Transcriber(3), "a list of recordings"),
+        (lambda: Transcriber([np.ones((9, 4))]), "the recordings hold 9"),
     ]:
         with pytest.raises(ParameterError, match=message):
             call()

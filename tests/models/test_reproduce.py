@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from neurotile.cli import main
 from neurotile.models.experiments import machine
 from neurotile.models.experiments.cascade import load
-from neurotile.sim.sound import Sound
+from neurotile.sim import Sound
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +55,12 @@ def test_images_are_odd_against_even():
     np.testing.assert_array_equal(problem.y, y[:50] % 2)
 
 
+@pytest.mark.parametrize("typed", ["1", "+1", "1.0"])
+def test_a_class_is_found_however_its_number_is_typed(typed):
+    problem = load("iris.csv", "iris.csv", positive=typed)
+    np.testing.assert_array_equal(problem.y_test, load_iris().target == 1)
+
+
 def test_newscast(folder):
     rates, mixtures = tables(folder, "newscast iris.csv --nodes 100 --components 3")
     assert float(rates[0]["rate, uniform"]) == pytest.approx(0.303, abs=0.01)
@@ -93,7 +99,9 @@ def test_machine(folder, monkeypatch):
         ("cascade absent", "absent: cannot read it"),
         ("cascade iris.csv --positive 7", "no class '7'"),
         ("cascade iris.csv -C 0", "C must be"),
-        ("cascade absent.npz", "x_train"),
+        ("cascade absent.npz", "absent.npz: cannot read it"),
+        ("cascade iris.csv --test named.csv", "the class 'setosa', which iris.csv lacks"),
+        ("cascade serial.csv", "a class of its own"),
         ("newscast iris.csv --out iris.csv", "would replace an input"),
         ("newscast iris.csv --out table.png", "use .csv"),
         ("newscast iris.csv --components 200", "at least 200 rows"),
@@ -101,7 +109,9 @@ def test_machine(folder, monkeypatch):
         ("machine --speech .", "needs recordings"),
     ],
 )
-def test_refusals(line, message):
+def test_refusals(folder, line, message):
+    (folder / "named.csv").write_text("5.1,3.5,1.4,0.2,setosa\n")
+    (folder / "serial.csv").write_text("".join(f"r{k},{k / 2},{k % 2}\n" for k in range(9)))
     result = reproduce(line)
     assert result.exit_code == 1
     assert message in result.stderr

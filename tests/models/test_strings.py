@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -104,7 +105,7 @@ def test_the_worked_automaton():
 
 
 def test_worked_subsequences():
-    raw, unit = SubsequenceKernel(length=2, decay=0.5, normalize=False), SubsequenceKernel(2, 0.5)
+    raw, unit = SubsequenceKernel(length=2, decay=0.5, normalize=False), SubsequenceKernel(2)
     assert raw(["cat"], ["car", "cat"]).tolist() == [[0.0625, 0.140625]]
     assert unit(["cat"], ["car"])[0, 0] == pytest.approx(4 / 9)
     assert raw(["abab"], ["aab"])[0, 0] == 31 / 128
@@ -131,7 +132,7 @@ def test_subsequences_are_the_fisher_score_of_a_generalised_markov_model():
 @given(corpora, strangers, st.integers(1, 4), st.sampled_from([0.05, 0.6, 1]), st.booleans())
 def test_subsequences_equal_enumeration(rows, columns, length, decay, normalize):
     expected = gram_of([subsequences(text, length, decay) for text in rows + columns], normalize)
-    kernel = SubsequenceKernel(length, decay, normalize=normalize)
+    kernel = SubsequenceKernel(length, decay=decay, normalize=normalize)
     np.testing.assert_allclose(kernel(rows + columns), expected, rtol=1e-12)
     np.testing.assert_allclose(kernel(rows, columns), expected[: len(rows), len(rows) :], 1e-12)
 
@@ -163,10 +164,11 @@ def test_the_automaton_equals_enumeration(corpus, others, count, weighting, long
 @given(corpora, st.integers(1, 5))
 def test_no_state_is_used_often(corpus, count):
     kernel = FSAKernel(count).fit(corpus)
-    encoded = kernel._alphabet.encode(corpus)
-    states = kernel._automaton.run(encoded)
+    machine = kernel._chain.states
+    encoded = machine.alphabet.encode(corpus)
+    states = machine.automaton.run(encoded)
     read = np.arange(len(states)) - encoded.starts[encoded.owners()]
-    uses = np.bincount(states[kernel._automaton.depths[states] < read])
+    uses = np.bincount(states[machine.automaton.depths[states] < read])
     assert (uses < count * len(kernel.alphabet_)).all()
 
 
@@ -236,6 +238,17 @@ def test_a_search_finds_that_order_matters(model, grid):
     assert search.cv_results_["mean_test_score"].tolist() == [0.5, 1]
 
 
+def test_the_cascade_takes_any_symbols_and_leaves_a_fitted_kernel_as_it_is():
+    documents = [[(1, 2), 3], [(1, 2), 4], [5, 6, 7], [5, 6, 8]]
+    model = CascadeSVC(kernel=NGramKernel(1)).fit(documents, [0, 0, 1, 1])
+    assert model.predict([[(1, 2)], [5, 6]]).tolist() == [0, 1]
+    kernel, texts = FSAKernel(2).fit(random_texts(9)), random_texts(6, seed=1)
+    ours = CascadeSVC(kernel=kernel, tol=1e-8).fit(texts, [0, 1] * 3)
+    theirs = SVC(kernel="precomputed", tol=1e-8).fit(kernel(texts), [0, 1] * 3)
+    expected = theirs.decision_function(kernel(texts))
+    np.testing.assert_allclose(ours.decision_function(texts), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
 @pytest.mark.parametrize(
     ("documents", "message"),
@@ -246,6 +259,9 @@ def test_a_search_finds_that_order_matters(model, grid):
         ([[1.0, math.nan]], "holds NaN"),
         ([[[1], [2]]], "hashable"),
         ([{1, 2}], "sequence"),
+        ({"cat", "dog"}, "not a set"),
+        (sparse.eye_array(2, format="csr"), "not a csr_array"),
+        (np.array([["cat"], ["dog"]]), "one of its columns"),
     ],
 )
 def test_what_is_no_document_is_refused(kernel, documents, message):
@@ -262,6 +278,8 @@ def test_other_refusals(monkeypatch):
         (lambda: FSAKernel(weighting="idf")(PAIR), "choose from 'uniform'"),
         (lambda: FSAKernel(1).fit(random_texts(20)), "raise min_count"),
         (lambda: NGramKernel().fit_transform(["", "a"]), "no features"),
+        (lambda: NGramKernel(normalize="no")(PAIR), "True or False"),
+        (lambda: SubsequenceKernel(n_jobs=0)(PAIR), "n_jobs"),
         (lambda: FSAKernel().transform(PAIR), "not fitted"),
     ]:
         with pytest.raises(NeurotileError, match=message):

@@ -31,7 +31,7 @@ def command() -> None:
 @command.command()
 @click.argument("data", type=FILE)
 @click.option("--test", type=FILE, help="Test rows. By default a fifth of DATA is held out.")
-@click.option("--label", metavar="COLUMN", help="A table's column of classes: the last.")
+@click.option("--label", metavar="COLUMN", help="A table's classes: its text, or its last column.")
 @click.option("--positive", metavar="CLASS", help="The class to tell from the rest: the largest.")
 @_count("--rows", None, "Train on a random sample of this many rows.", 2)
 @click.option("-C", "cost", type=float, default=1.0, help="The cost of an error: 1.")
@@ -78,7 +78,7 @@ def newscast(
     DATA is a table with a row for each point, plain or gzipped.
     """
     _check(out, plot, [data])
-    from neurotile.models.datasets import read_points
+    from neurotile.models.datasets.tables import read_points
     from neurotile.models.experiments.newscast import run
 
     sizes = sorted({*(10**power for power in range(2, len(str(nodes)))), nodes})
@@ -98,7 +98,7 @@ def kernels(data: Path, out: Path | None, plot: Path | None, **options: int) -> 
     DATA is JSON lines, plain or gzipped, each with split, topics, and title, body or text.
     """
     _check(out, plot, [data])
-    from neurotile.models.datasets import read_stories
+    from neurotile.models.datasets.stories import read_stories
     from neurotile.models.experiments.kernels import run
 
     try:
