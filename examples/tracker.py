@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 import neurotile as nt
 from neurotile import library
+from neurotile.sim import Retina
 from neurotile.sim.blocks import Block, MachineBlock, Port, Ports, System, parameter
-from neurotile.sim.retina import Retina
 
 PIXELS = np.arange(-7, 8)
 PITCH = 0.05  # radians from one pixel to the next

@@ -5,23 +5,20 @@ from typing import TYPE_CHECKING
 from neurotile._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from neurotile.sim.blocks.block import Block, Run, parameter
-    from neurotile.sim.blocks.diagram import Branch, Diagram, bifurcations
+    from neurotile.sim.blocks.block import Block, parameter
+    from neurotile.sim.blocks.diagram import Diagram, bifurcations
     from neurotile.sim.blocks.machine import MachineBlock
     from neurotile.sim.blocks.measures import frequency, phase_lag, rises, sweep
     from neurotile.sim.blocks.ports import Port, Ports
-    from neurotile.sim.blocks.rest import Equilibrium, equilibria
+    from neurotile.sim.blocks.rest import equilibria
     from neurotile.sim.blocks.system import System
 
 __all__ = [
     "Block",
-    "Branch",
     "Diagram",
-    "Equilibrium",
     "MachineBlock",
     "Port",
     "Ports",
-    "Run",
     "System",
     "bifurcations",
     "equilibria",
@@ -34,11 +31,11 @@ __all__ = [
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
-    block=["Block", "Run", "parameter"],
-    diagram=["Branch", "Diagram", "bifurcations"],
+    block=["Block", "parameter"],
+    diagram=["Diagram", "bifurcations"],
     machine=["MachineBlock"],
     measures=["frequency", "phase_lag", "rises", "sweep"],
     ports=["Port", "Ports"],
-    rest=["Equilibrium", "equilibria"],
+    rest=["equilibria"],
     system=["System"],
 )

@@ -11,14 +11,17 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, finite, positive, whole
 from neurotile.errors import ParameterError, SimulationError
-from neurotile.sim.blocks.ports import Array, Ports, Values
+from neurotile.sim.blocks.ports import Ports, Values, offered
 from neurotile.sim.blocks.signals import Signal, bind, sample_times
 from neurotile.sim.trace import Trace
 
 
-def parameter(default: float, unit: str, low: float | None = None, high: float = math.inf) -> Any:
+def parameter(
+    default: float, unit: str, *, low: float | None = None, high: float = math.inf
+) -> Any:
     """A number among a block's fields. It must be above 0, or from `low` to `high` if given."""
     return field(default=default, metadata={"unit": unit, "low": low, "high": high})
 
@@ -26,7 +29,7 @@ def parameter(default: float, unit: str, low: float | None = None, high: float =
 class Run(Protocol):
     """One simulation of one block, under way."""
 
-    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
         """Go from `times[0]`, which is now, to `times[-1]`. Return each output at each time."""
 
 
@@ -38,7 +41,7 @@ class Block:
     A block with delays or events defines `start` instead.
     """
 
-    mismatch: float = parameter(0.0, "relative", 0, 1)
+    mismatch: float = parameter(0.0, "relative", low=0, high=1)
     """The standard deviation of each parameter that the block reads through `actual`."""
     seed: int = 0
     """Names one physical chip."""
@@ -83,21 +86,25 @@ class Block:
 
     def simulate(
         self,
+        /,
         *,
         duration: float,
         sample: float = 1e-3,
         initial: Mapping[str, ArrayLike] | None = None,
         **inputs: Any,
     ) -> Trace:
-        """Run alone. Each input is a constant, a function of time, or a pair `(times, values)`."""
+        """Run alone, and trace every state and output. `initial` replaces some first values.
+
+        Each input is a constant, a function of time, or a pair `(times, values)`.
+        """
         kind, ports = type(self).__name__, self.ports()
-        times = sample_times(duration, sample, sum(each.width for each in ports.offered.values()))
+        times = sample_times(duration, sample, sum(each.width for each in offered(ports).values()))
         signals = bind(kind, ports.inputs, inputs)
         return Trace(
             times, require_finite(kind, times, self.start(initial).advance(times, signals))
         )
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, /, **changes: Any) -> Self:
         """A copy with other parameters."""
         for name in changes:
             self._require_parameter(name)
@@ -111,7 +118,7 @@ class Block:
             self._actual[name, size] = float(value) if size is None else value
         return self._actual[name, size]
 
-    def variation(self, name: str, size: int | None = None) -> Array:
+    def variation(self, name: str, size: int | None = None) -> Floats:
         """Log-normal factors of mean 1, which depend only on `mismatch`, `seed` and `name`."""
         variance = math.log1p(self.mismatch**2)
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
@@ -136,7 +143,7 @@ def require_block(value: object) -> Block:
     return value
 
 
-def require_finite(owner: str, times: Array, outputs: dict[str, Array]) -> dict[str, Array]:
+def require_finite(owner: str, times: Floats, outputs: dict[str, Floats]) -> dict[str, Floats]:
     """Return `outputs`, or refuse them if any holds NaN or infinity."""
     for name, values in outputs.items():
         if not (sound := np.isfinite(values)).all():

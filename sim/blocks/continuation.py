@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from neurotile._arrays import Floats
 from neurotile.errors import NeurotileWarning
 from neurotile.sim.blocks.block import Block
 from neurotile.sim.blocks.field import NUDGE, Field, setter
-from neurotile.sim.blocks.ports import Array
 
 _SHORTEST, _MOST_STEPS = 1e-7, 2000
 _NEWTON_STEPS, _CONVERGED = 8, 1e-7
@@ -36,7 +36,7 @@ class Family:
         """The parameter in its own unit."""
         return float((1 - p) * self._low + p * self._high)
 
-    def linearise(self, x: Array, p: float) -> tuple[Array, Array, Array]:
+    def linearise(self, x: Floats, p: float) -> tuple[Floats, Floats, Floats]:
         """The rates at states `x`, and their derivatives by `x` and by `p`."""
         # Outside its range the parameter may be unphysical, so the field is extrapolated there.
         inside = min(max(p, 0.0), 1.0)
@@ -49,17 +49,17 @@ class Family:
 class Problem(Protocol):
     """One equation fewer than unknowns."""
 
-    weights: Array
+    weights: Floats
     """Of each unknown's square, in a length."""
 
-    def linearise(self, z: Array) -> tuple[Array, Any]:
+    def linearise(self, z: Floats) -> tuple[Floats, Any]:
         """The residuals, and their dense or sparse Jacobian."""
 
-    def rebase(self, z: Array, tangent: Array) -> tuple[Array, Array]:
+    def rebase(self, z: Floats, tangent: Floats) -> tuple[Floats, Floats]:
         """Prepare for a step from the solution `z`, which may change its coordinates."""
 
 
-def correct(problem: Problem, guess: Array, normal: Array) -> tuple[Array, Array] | None:
+def correct(problem: Problem, guess: Floats, normal: Floats) -> tuple[Floats, Floats] | None:
     """The solution on the plane through `guess`, and the tangent there. None if Newton fails."""
     z, row = guess, problem.weights * normal
     for _ in range(_NEWTON_STEPS):
@@ -81,8 +81,8 @@ def correct(problem: Problem, guess: Array, normal: Array) -> tuple[Array, Array
 
 
 def follow(
-    problem: Problem, z: Array, tangent: Array, longest: float, family: Family
-) -> Iterator[Array]:
+    problem: Problem, z: Floats, tangent: Floats, longest: float, family: Family
+) -> Iterator[Floats]:
     """Solutions along a branch from `z`, until it leaves the parameter's range."""
     step = longest / 16
     for _ in range(_MOST_STEPS):

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import CubicHermiteSpline
 
+from neurotile._arrays import Floats
 from neurotile.sim.blocks.continuation import Family
-from neurotile.sim.blocks.ports import Array
 
 POINTS = 150
 
@@ -19,7 +19,7 @@ POINTS = 150
 class Orbit:
     """The equations of one cycle, with time scaled to run from 0 to 1."""
 
-    def __init__(self, family: Family, shape: Array) -> None:
+    def __init__(self, family: Family, shape: Floats) -> None:
         """`shape` is a first guess `[point, element]` on an even mesh. It fixes the phase."""
         self._family, self._width = family, shape.shape[1]
         self._place(np.linspace(0, 1, POINTS + 1), shape)
@@ -30,7 +30,7 @@ class Orbit:
         columns = own, np.roll(own, -1, axis=0), np.full(size, size), np.full(size, size + 1), every
         self._columns = np.concatenate(columns, axis=None)
 
-    def _place(self, mesh: Array, shape: Array) -> None:
+    def _place(self, mesh: Floats, shape: Floats) -> None:
         self._mesh, self._spans = mesh, np.diff(mesh)
         shares = (self._spans + np.roll(self._spans, 1)) / 2
         self.weights = np.append(np.repeat(shares, self._width), [1.0, 1.0])
@@ -38,11 +38,11 @@ class Orbit:
         motion = (np.roll(shape, -1, axis=0) - np.roll(shape, 1, axis=0)).ravel()
         self._motion = motion / np.linalg.norm(motion)
 
-    def states(self, z: Array) -> Array:
+    def states(self, z: Floats) -> Floats:
         """`[point, element]`."""
         return z[:-2].reshape(POINTS, self._width)
 
-    def linearise(self, z: Array) -> tuple[Array, Any]:
+    def linearise(self, z: Floats) -> tuple[Floats, Any]:
         """The defect of each interval, then the phase condition; and their Jacobian."""
         x, h = self.states(z), (self._spans * np.exp(z[-2]))[:, None]
         after, (f0, j0, p0) = np.roll(x, -1, axis=0), self._family.linearise(x, z[-1])
@@ -76,7 +76,7 @@ class Orbit:
             total /= size
         return bool(growth + np.log(np.abs(np.linalg.eigvals(total)).max() + 1e-300) < 0)
 
-    def rebase(self, z: Array, tangent: Array) -> tuple[Array, Array]:
+    def rebase(self, z: Floats, tangent: Floats) -> tuple[Floats, Floats]:
         """Move the mesh so that every interval has about the same error."""
         closed = np.arange(POINTS + 1) % POINTS
         slopes = self._linear[0] * np.exp(z[-2])
@@ -98,5 +98,5 @@ class Orbit:
         return np.append(self._reference, z[-2:]), tangent / np.sqrt(self.weights @ tangent**2)
 
 
-def _times(matrices: Array, vectors: Array) -> Array:
+def _times(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[:, :, None])[:, :, 0]

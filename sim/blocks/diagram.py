@@ -5,14 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Array, Floats, Mask
 from neurotile._checks import finite
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.blocks.block import Block, require_block
 from neurotile.sim.blocks.continuation import Family, correct, follow
 from neurotile.sim.blocks.cycles import POINTS, Orbit
-from neurotile.sim.blocks.ports import Array, Values
+from neurotile.sim.blocks.ports import Values
 from neurotile.sim.blocks.rest import growing, search
 
 _REST_STEP, _CYCLE_STEP = 0.02, 0.08  # the longest, in scales and ranges
@@ -21,27 +21,32 @@ _SLOWEST = 100.0  # times its first period: a cycle is then taken to end on a sa
 _RIPPLE = 2e-5  # of the range: a branch that turns back by less has no fold
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Branch:
     """Equilibria or cycles, in order along a curve. Every array has a row for each."""
 
-    values: Array
+    values: Floats
     """Of the parameter."""
     low: Values
+    """The least value of each state."""
     high: Values
-    """The least and the greatest value of each state. They are equal at an equilibrium."""
-    stable: NDArray[np.bool_]
-    frequency: Array
+    """The greatest, which at an equilibrium is the same."""
+    stable: Mask
+    """Whether small disturbances die away."""
+    frequency: Floats
     """Hertz; 0 at an equilibrium."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Diagram:
     """What a block does over a range of `name`. Each kind of point is in rising order."""
 
     name: str
+    """The parameter or input that varies."""
     rests: list[Branch]
+    """The branches of equilibria."""
     cycles: list[Branch]
+    """The branches of periodic orbits."""
     hopf: list[float]
     """Where an equilibrium gives birth to a cycle."""
     folds: list[float]
@@ -52,7 +57,7 @@ class Diagram:
     """Of `name` and of each state."""
 
 
-def bifurcations(block: Block, name: str, low: float, high: float, **inputs: Any) -> Diagram:
+def bifurcations(block: Block, name: str, low: float, high: float, /, **inputs: Any) -> Diagram:
     """Follow equilibria and cycles while `name`, a parameter or an input, runs from low to high.
 
     It finds the equilibria that reach an end of the range, and the cycles that start at their
@@ -68,29 +73,20 @@ def bifurcations(block: Block, name: str, low: float, high: float, **inputs: Any
             f"{type(block).__name__} has no isolated equilibrium at {name} = {low:g} "
             f"or {high:g}; try another range, or give its states' ports a low and a high"
         )
-    hopf, folds = list[Array](), list[Array]()
+    hopf, folds = list[Floats](), list[Floats]()
     for curve in curves:
         for z in rest.changes(curve):
             critical = min(rest.eigenvalues(z), key=lambda each: abs(each.real))
             (hopf if abs(critical.imag) > 100 * abs(critical.real) else folds).append(z)
-    cycles, turns, waiting = [], [], list(hopf)
-    while waiting:
-        branch, path, closed = _cycles(family, waiting.pop(0))
-        if closed and waiting:  # on another Hopf point, which would give the same branch again
-            gaps = [abs(z[-1] - path[-1]) for z in waiting]
-            waiting = [z for z, gap in zip(waiting, gaps, strict=True) if gap > min(*gaps, 0.01)]
-        cycles.append(branch)
-        turns += _turns(
-            path, np.hstack([np.reshape(v, (len(path), -1)) for v in branch.high.values()])
-        )
+    cycles, turns = _all_cycles(family, hopf)
     return Diagram(
-        name,
-        [rest.branch(curve) for curve in curves],
-        cycles,
-        sorted(family.value(z[-1]) for z in hopf),
-        sorted(family.value(z[-1]) for z in folds),
-        sorted(map(family.value, turns)),
-        _units(block),
+        name=name,
+        rests=[rest.branch(curve) for curve in curves],
+        cycles=cycles,
+        hopf=sorted(family.value(z[-1]) for z in hopf),
+        folds=sorted(family.value(z[-1]) for z in folds),
+        cycle_folds=sorted(map(family.value, turns)),
+        units=_units(block),
     )
 
 
@@ -101,19 +97,19 @@ class _Rest:
         self._family = family
         self.weights = np.ones(family.field(0.0).packing.width + 1)
 
-    def linearise(self, z: Array) -> tuple[Array, Any]:
+    def linearise(self, z: Floats) -> tuple[Floats, Any]:
         rates, jacobian, slope = self._family.linearise(z[None, :-1], z[-1])
         return rates[0], np.column_stack([jacobian[0], slope[0]])
 
-    def rebase(self, z: Array, tangent: Array) -> tuple[Array, Array]:
+    def rebase(self, z: Floats, tangent: Floats) -> tuple[Floats, Floats]:
         return z, tangent
 
-    def eigenvalues(self, z: Array) -> NDArray[Any]:
+    def eigenvalues(self, z: Floats) -> Array:
         return np.linalg.eigvals(self.linearise(z)[1][:, :-1])
 
-    def curves(self) -> list[Array]:
+    def curves(self) -> list[Floats]:
         """Each branch that reaches an end of the range, as `[point, unknown]`."""
-        curves: list[Array] = []
+        curves: list[Floats] = []
         for end, inward in ((0.0, 1.0), (1.0, -1.0)):
             for x in search(self._family.field(end)):
                 z = np.append(x, end)
@@ -125,7 +121,7 @@ class _Rest:
                     curves.append(np.array([z, *follow(self, *start, _REST_STEP, self._family)]))
         return curves
 
-    def changes(self, curve: Array) -> list[Array]:
+    def changes(self, curve: Floats) -> list[Floats]:
         """The points at which the number of growing modes changes, by bisection."""
         found = []
         counted = [(z, growing(self.eigenvalues(z))) for z in curve]
@@ -140,14 +136,30 @@ class _Rest:
             found.append(near)
         return found
 
-    def branch(self, curve: Array) -> Branch:
+    def branch(self, curve: Floats) -> Branch:
         states = self._family.field(0.0).named(curve[:, :-1])
         stable = np.array([not growing(self.eigenvalues(z)) for z in curve])
         values = np.array([self._family.value(p) for p in curve[:, -1]])
-        return Branch(values, states, states, stable, np.zeros(len(curve)))
+        return Branch(
+            values=values, low=states, high=states, stable=stable, frequency=np.zeros(len(curve))
+        )
 
 
-def _cycles(family: Family, hopf: Array) -> tuple[Branch, Array, bool]:
+def _all_cycles(family: Family, hopf: list[Floats]) -> tuple[list[Branch], list[float]]:
+    """The branches born at the Hopf points, and the scaled parameters at which they turn back."""
+    branches, turns, waiting = [], [], list(hopf)
+    while waiting:
+        branch, path, closed = _cycles(family, waiting.pop(0))
+        if closed and waiting:  # on another Hopf point, which would give the same branch again
+            gaps = [abs(z[-1] - path[-1]) for z in waiting]
+            waiting = [z for z, gap in zip(waiting, gaps, strict=True) if gap > min(*gaps, 0.01)]
+        branches.append(branch)
+        peaks = [np.reshape(each, (len(path), -1)) for each in branch.high.values()]
+        turns += _turns(path, np.hstack(peaks))
+    return branches, turns
+
+
+def _cycles(family: Family, hopf: Floats) -> tuple[Branch, Floats, bool]:
     """The branch born at a Hopf point, its scaled parameters, and whether it shrank to a point."""
     values, vectors = np.linalg.eig(family.linearise(hopf[None, :-1], hopf[-1])[1][0])
     mode = np.where(values.imag > 0, np.abs(values.real), np.inf).argmin()
@@ -170,10 +182,13 @@ def _cycles(family: Family, hopf: Array) -> tuple[Branch, Array, bool]:
     path, low, high, stable, frequency = map(np.array, zip(*rows, strict=True))
     stable[0] = stable[:2].any()
     named, values = family.field(0.0).named, np.array([family.value(p) for p in path])
-    return Branch(values, named(low), named(high), stable, frequency), path, bool(closed)
+    branch = Branch(
+        values=values, low=named(low), high=named(high), stable=stable, frequency=frequency
+    )
+    return branch, path, bool(closed)
 
 
-def _turns(path: Array, peaks: Array) -> list[float]:
+def _turns(path: Floats, peaks: Floats) -> list[float]:
     """The parameter at each reversal, refined by a parabola through the three nearest cycles."""
     length = np.append(0, np.cumsum(np.linalg.norm(np.diff(peaks, axis=0), axis=1) + 1e-300))
     found, way, furthest = [], 0.0, 0

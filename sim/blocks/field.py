@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, require_block
-from neurotile.sim.blocks.ports import Array, Packing
+from neurotile.sim.blocks.ports import Packing
 from neurotile.sim.blocks.signals import Samples, bind
 
 NUDGE = 1e-6
@@ -33,17 +34,17 @@ class Field:
                 )
             self.inputs[name] = signal.values[0]
 
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Floats) -> Floats:
         states = x * self.packing.scales
         with np.errstate(all="ignore"):  # searches try wild states, and discard those that fail
             rates = self._rates(states) if self.block.vectorised else [*map(self._rates, states)]
         return np.asarray(rates / self.packing.scales)
 
-    def _rates(self, states: Array) -> Array:
+    def _rates(self, states: Floats) -> Floats:
         rates = self.block.derivative(0.0, self.packing.unpack(states), self.inputs)
         return self.packing.pack(rates, states.shape[:-1])
 
-    def jacobian(self, x: Array) -> Array:
+    def jacobian(self, x: Floats) -> Floats:
         """`[case, rate, element]`."""
         width = x.shape[1]
         moved = x[:, None, None] + NUDGE * np.array([np.eye(width), -np.eye(width)])
@@ -51,7 +52,7 @@ class Field:
         with np.errstate(all="ignore"):
             return np.asarray((rates[:, 0] - rates[:, 1]).transpose(0, 2, 1) / (2 * NUDGE))
 
-    def named(self, x: Array) -> dict[str, Any]:
+    def named(self, x: Floats) -> dict[str, Any]:
         """States by name, in their own units."""
         return self.packing.unpack(x * self.packing.scales)
 
@@ -61,6 +62,10 @@ def setter(
 ) -> Callable[[Any], tuple[Block, Mapping[str, Any]]]:
     """A function from a value of `name`, a parameter or an input, to the block and its inputs."""
     ports, parameters = block.ports().inputs, [each.name for each in dataclasses.fields(block)]
+    if name in inputs:
+        raise ParameterError(
+            f"{name!r} is what varies, so it cannot be fixed too; leave out {name}="
+        )
     if name in ports:
         return lambda value: (block, {**inputs, name: value})
     if name in parameters:

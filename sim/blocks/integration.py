@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import ODEintWarning, odeint
 
+from neurotile._arrays import Floats
+from neurotile._words import count
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.blocks.block import Block
-from neurotile.sim.blocks.ports import Array, Packing
+from neurotile.sim.blocks.ports import Packing
 from neurotile.sim.blocks.signals import Function, Samples, Signal
 
 _TOLERANCE = 1e-8  # of each step, relative to a state's value or else its scale
@@ -26,7 +28,7 @@ class Integration:
         self._packing = Packing(self._kind, self._ports.states)
         self._state = self._packing.first(initial)
 
-    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
         """Integrate, and return the states and the other outputs at `times`."""
         # Overflow and the like are reported once, as errors, where they reach a result.
         with np.errstate(all="ignore"):
@@ -37,7 +39,7 @@ class Integration:
             self._state = path[-1].copy()
             return self._packing.unpack(path) | self._observe(times, path, inputs)
 
-    def _integrate(self, times: Array, inputs: Mapping[str, Signal]) -> Array:
+    def _integrate(self, times: Floats, inputs: Mapping[str, Signal]) -> Floats:
         block, packing, start, stop = self._block, self._packing, times[0], times[-1]
         signals = {
             k: s.window(start, stop) if isinstance(s, Samples) else s for k, s in inputs.items()
@@ -47,7 +49,7 @@ class Integration:
         moving = [(k, s) for k, s in signals.items() if k not in steady]
         reached = start
 
-        def rates(vector: Array, t: float) -> Array:
+        def rates(vector: Floats, t: float) -> Floats:
             nonlocal reached
             reached = t
             u = steady | {name: signal(t) for name, signal in moving}
@@ -85,7 +87,9 @@ class Integration:
                 ) from None
         return np.asarray(path[stops.searchsorted(times)])
 
-    def _observe(self, times: Array, path: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def _observe(
+        self, times: Floats, path: Floats, inputs: Mapping[str, Signal]
+    ) -> dict[str, Floats]:
         ports = self._ports.outputs
         outputs = {name: np.empty((len(times), *port.shape)) for name, port in ports.items()}
         heard = {name: signal.at(times) for name, signal in inputs.items() if ports}
@@ -97,12 +101,12 @@ class Integration:
                     values[k] = seen[name]
                 except (KeyError, TypeError, ValueError, IndexError):
                     raise ParameterError(
-                        f"{self._kind}.observe must return a dict with {ports[name].width} "
-                        f"number(s) for {name!r}, not {seen!r:.80}"
+                        f"{self._kind}.observe must return a dict with "
+                        f"{count(ports[name].width, 'number')} for {name!r}, not {seen!r:.80}"
                     ) from None
         return outputs
 
-    def _not_finite(self, t: float, vector: Array, rates: Array) -> str:
+    def _not_finite(self, t: float, vector: Floats, rates: Floats) -> str:
         sizes = {
             k: np.nan_to_num(np.abs(v), nan=np.inf).max()
             for k, v in self._packing.unpack(rates).items()

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.blocks.block import Block, Run, parameter
-from neurotile.sim.blocks.ports import Array, Port, Ports
+from neurotile.sim.blocks.ports import Port, Ports
 from neurotile.sim.blocks.signals import Samples, Signal
 from neurotile.sim.device import Converters, Device
 from neurotile.sim.simulator import Simulator
@@ -24,19 +25,22 @@ class MachineBlock(Block):
     Wires join it to other blocks directly, so the device's converters play no part.
     """
 
-    configuration: Configuration
+    config: Configuration
+    """What `compile` returned."""
     _: KW_ONLY
     device: Device | None = None
-    tolerance: float = parameter(4e-3, "V", 1e-5, 1)
+    """The chips' physics, drawn by `seed`. None is ideal."""
+    tolerance: float = parameter(4e-3, "V", low=1e-5, high=1)
+    """The solver's, as in `simulate`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_configuration(self.configuration)
+        require_configuration(self.config)
         if self.mismatch:
             raise ParameterError("a machine's mismatch is part of its device; pass device=...")
 
     def ports(self) -> Ports:
-        symbols = self.configuration.symbols
+        symbols = self.config.symbols
         return Ports(
             inputs={name: Port("V", size) for name, size in symbols.inputs.items()},
             states={name: Port("V", len(cells)) for name, cells in symbols.populations.items()},
@@ -45,7 +49,7 @@ class MachineBlock(Block):
     def start(self, initial: Mapping[str, ArrayLike] | None = None) -> Run:
         device = self.device.without(Converters) if isinstance(self.device, Device) else self.device
         options: dict[str, Any] = {"seed": self.seed, "tolerance": self.tolerance}
-        return _MachineRun(Simulator(self.configuration, device=device, initial=initial, **options))
+        return _MachineRun(Simulator(self.config, device=device, initial=initial, **options))
 
 
 class _MachineRun:
@@ -54,7 +58,7 @@ class _MachineRun:
         populations = simulator.configuration.symbols.populations
         self._populations = {name: np.array(cells) for name, cells in populations.items()}
 
-    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
         simulator = self._simulator
         rows = [simulator.outputs]
         for end in times[1:].tolist():

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite
 from neurotile._progress import Progress, reporting
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, require_block
 from neurotile.sim.blocks.field import setter
-from neurotile.sim.blocks.ports import Array, numbers
+from neurotile.sim.blocks.ports import numbers
 from neurotile.sim.trace import Trace
 
 _FLAT = 1e-4  # of a signal's magnitude: a smaller swing is a solver's noise, not an oscillation
 
 
-def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None) -> Array:
+def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None) -> Floats:
     """When `y` rises through `level`, which defaults to the middle of its swing after `after`."""
     times, values = numbers("the times", t), numbers("the signal", y)
     if times.ndim != 1 or values.shape != times.shape:
@@ -71,6 +72,7 @@ def sweep(
     name: str,
     values: Iterable[Any],
     measure: Callable[[Trace], ArrayLike],
+    /,
     *,
     duration: float,
     sample: float = 1e-3,
@@ -78,12 +80,18 @@ def sweep(
     carry: bool = False,
     progress: Progress = None,
     **inputs: Any,
-) -> Array:
+) -> Floats:
     """`measure` a run for each of `values` of `name`, which is a parameter or an input.
 
     With `carry`, each run starts in the state where the last one ended, which shows hysteresis.
     """
-    case, values, results = setter(require_block(block), name, inputs), list(values), []
+    case, results = setter(require_block(block), name, inputs), []
+    if not np.iterable(values) or not callable(measure):
+        raise ParameterError(
+            f"sweep needs a list of values and then a function of a trace, not {values!r:.40} "
+            f"and {measure!r:.40}"
+        )
+    values = list(values)
     with reporting("sweeping", progress) as report:
         for value in values:
             chip, given = case(value)

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, positive, whole
+from neurotile._words import count
 from neurotile.errors import ParameterError
 
-Array = NDArray[np.float64]
 Values = Mapping[str, Any]
 """A number or an array for each name."""
 
 
-def numbers(what: str, values: object) -> Array:
+def numbers(what: str, values: object) -> Floats:
     """`values` as floats in any unit. Refuse what is ragged, not numeric or not finite."""
     try:
         array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
@@ -32,15 +34,18 @@ class Port:
     """One number in `unit`, or `size` of them. Use `"1"` for a pure number."""
 
     unit: str
+    """Compared as text, and never converted."""
     size: int | None = None
+    """None for a plain number, whose trace has one dimension."""
     _: KW_ONLY
     default: ArrayLike | None = None
     """The first value of a state, or the value of an input that is given no signal."""
     scale: float = 1.0
     """A typical magnitude. Tolerances are relative to it."""
     low: float = -math.inf
+    """With `high`, the physical range. Values outside it are refused, and wires saturate at it."""
     high: float = math.inf
-    """The physical range. Given values outside it are refused, and wires saturate at it."""
+    """The top of that range."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.unit, str) or not self.unit:
@@ -48,6 +53,13 @@ class Port:
         if self.size is not None:
             whole("a port's size", self.size, 1)
         positive("a port's scale", self.scale)
+        if (
+            not (isinstance(self.low, Real) and isinstance(self.high, Real))
+            or self.low >= self.high
+        ):
+            raise ParameterError(
+                f"a port's low must be a number below its high, not {self.low!r} and {self.high!r}"
+            )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,21 +71,22 @@ class Port:
         """How many numbers."""
         return self.size or 1
 
-    def check(self, what: str, values: object, rows: int | None = None) -> Array:
-        """`values` for one instant, or for each of `rows` instants. Refuse what does not fit."""
-        array, lead = numbers(what, values), () if rows is None else (rows,)
-        if array.shape not in (lead, (*lead, self.width)):
-            each = "" if rows is None else f" at each of {rows} times"
-            raise ParameterError(
-                f"{what} has shape {array.shape}; give {self.width} value(s){each}"
-            )
-        if (outside := (array < self.low) | (array > self.high)).any():
-            raise ParameterError(
-                f"{what} holds {array[outside].flat[0]:g}; "
-                f"give values from {self.low:g} to {self.high:g} (unit: {self.unit})"
-            )
-        full = np.broadcast_to(array.reshape(*lead, -1), (*lead, self.width))
-        return full.reshape(lead + self.shape)
+
+def checked(port: Port, what: str, values: object, rows: int | None = None) -> Floats:
+    """A port's `values` for one instant, or for each of `rows` instants. Refuse what is unfit."""
+    array, lead = numbers(what, values), () if rows is None else (rows,)
+    if array.shape not in (lead, (*lead, port.width)):
+        each = "" if rows is None else f" at each of {rows} times"
+        raise ParameterError(
+            f"{what} has shape {array.shape}; give {count(port.width, 'value')}{each}"
+        )
+    if (outside := (array < port.low) | (array > port.high)).any():
+        raise ParameterError(
+            f"{what} holds {array[outside].flat[0]:g}; "
+            f"give values from {port.low:g} to {port.high:g} (unit: {port.unit})"
+        )
+    full = np.broadcast_to(array.reshape(*lead, -1), (*lead, port.width))
+    return full.reshape(lead + port.shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +94,11 @@ class Ports:
     """What a block hears, remembers and tells. Every state is also an output."""
 
     inputs: Mapping[str, Port] = field(default_factory=dict)
+    """What it must be given, by a signal or a wire."""
     states: Mapping[str, Port] = field(default_factory=dict)
+    """What `derivative` gives the rates of."""
     outputs: Mapping[str, Port] = field(default_factory=dict)
+    """What `observe` gives."""
 
     def __post_init__(self) -> None:
         for name, port in (*self.inputs.items(), *self.states.items(), *self.outputs.items()):
@@ -91,10 +107,10 @@ class Ports:
         for name in self.states.keys() & self.outputs.keys():
             raise ParameterError(f"{name!r} is a state, and so an output already; list it once")
 
-    @property
-    def offered(self) -> dict[str, Port]:
-        """The states and the other outputs."""
-        return {**self.states, **self.outputs}
+
+def offered(ports: Ports) -> dict[str, Port]:
+    """The states and the other outputs."""
+    return {**ports.states, **ports.outputs}
 
 
 class Packing:
@@ -102,41 +118,44 @@ class Packing:
 
     def __init__(self, owner: str, states: Mapping[str, Port]) -> None:
         self._owner, self._states = owner, states
-        self.places: dict[str, int | slice] = {}
+        self._places: dict[str, int | slice] = {}
         self.width = 0
         for name, port in states.items():
             first, self.width = self.width, self.width + port.width
-            self.places[name] = first if port.size is None else slice(first, self.width)
+            self._places[name] = first if port.size is None else slice(first, self.width)
         self.scales = self.pack({name: port.scale for name, port in states.items()})
 
-    def first(self, initial: Mapping[str, ArrayLike] | None) -> Array:
+    def first(self, initial: Mapping[str, ArrayLike] | None) -> Floats:
         """The vector at time 0."""
         if not isinstance(initial, Mapping | None):
             raise ParameterError(f"initial must map names of states to values, not {initial!r:.60}")
-        given = {
-            k: 0.0 if port.default is None else port.default for k, port in self._states.items()
-        }
+        given: dict[str, Any] = {}
+        for name, port in self._states.items():
+            given[name] = 0.0
+            if port.default is not None:
+                given[name] = checked(port, f"the default {name!r} of {self._owner}", port.default)
         for name, value in (initial or {}).items():
             if name not in given:
                 raise ParameterError(f"{self._owner} has no state {name!r}; {choices(name, given)}")
-            given[name] = self._states[name].check(f"the initial {name!r}", value)
+            given[name] = checked(self._states[name], f"the initial {name!r}", value)
         return self.pack(given)
 
-    def pack(self, values: Values, cases: tuple[int, ...] = ()) -> Array:
+    def pack(self, values: Values, cases: tuple[int, ...] = ()) -> Floats:
         """One array, from a value for each state."""
         vector = np.empty((*cases, self.width))
         try:
-            for name, place in self.places.items():
+            for name, place in self._places.items():
                 vector[..., place] = values[name]
         except (KeyError, TypeError, ValueError, IndexError):
             raise ParameterError(
-                f"{self._owner} must give a dict with {self._states[name].width} number(s) for "
-                f"the state {name!r}, not {values!r:.80}"
+                f"{self._owner} must give a dict with "
+                f"{count(self._states[name].width, 'number')} for the state {name!r}, "
+                f"not {values!r:.80}"
             ) from None
         return vector
 
-    def unpack(self, vector: Array) -> dict[str, Any]:
+    def unpack(self, vector: Floats) -> dict[str, Any]:
         """The value of each state."""
         if vector.ndim == 1:  # plain indexing gives scalars, whose arithmetic is quicker
-            return {name: vector[place] for name, place in self.places.items()}
-        return {name: vector[..., place] for name, place in self.places.items()}
+            return {name: vector[place] for name, place in self._places.items()}
+        return {name: vector[..., place] for name, place in self._places.items()}

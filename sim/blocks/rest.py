@@ -4,24 +4,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Array, Floats
 from neurotile._checks import whole
 from neurotile.sim.blocks.block import Block
 from neurotile.sim.blocks.field import Field
-from neurotile.sim.blocks.ports import Array, Values
+from neurotile.sim.blocks.ports import Values
 
 _NOISE = 1e-7  # of the largest eigenvalue: what finite differences cannot tell from zero
 _ITERATIONS = 300
 _BOX = 3.0  # scales each way from a state's first value, where its port gives no range
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Equilibrium:
-    """A state that does not change, and the eigenvalues of the Jacobian there, per second."""
+    """A state that does not change."""
 
     state: Values
-    eigenvalues: NDArray[np.complex128]
+    """The value of each of the block's states."""
+    eigenvalues: Array
+    """Of the Jacobian there: complex, and per second."""
 
     @property
     def stable(self) -> bool:
@@ -29,26 +31,29 @@ class Equilibrium:
         return growing(self.eigenvalues) == 0
 
 
-def growing(eigenvalues: NDArray[Any]) -> int:
+def growing(eigenvalues: Array) -> int:
     """How many modes grow."""
     return int((eigenvalues.real > _NOISE * np.abs(eigenvalues).max()).sum())
 
 
-def equilibria(block: Block, *, starts: int = 32, **inputs: Any) -> list[Equilibrium]:
+def equilibria(block: Block, /, *, starts: int = 32, **inputs: Any) -> list[Equilibrium]:
     """The equilibria that a search from `starts` states finds, under constant `inputs`.
 
     The starts fill each state's range. The results are in order of their first state. A
     continuum of equilibria gives several of its points, each with an eigenvalue of 0.
     """
     field = Field(block, inputs)
-    found = search(field, whole("starts", starts, 1))
+    zeros = search(field, whole("starts", starts, 1))
     return [
-        Equilibrium(field.named(x), np.linalg.eigvals(field.jacobian(x[None])[0]).astype(complex))
-        for x in found
+        Equilibrium(
+            state=field.named(x),
+            eigenvalues=np.linalg.eigvals(field.jacobian(x[None])[0]).astype(complex),
+        )
+        for x in zeros
     ]
 
 
-def search(field: Field, starts: int = 32) -> Array:
+def search(field: Field, starts: int = 32) -> Floats:
     """Distinct zeros `[zero, element]` of a field."""
     packing, states = field.packing, field.ports.states
     first = packing.first(None) / packing.scales
@@ -62,7 +67,7 @@ def search(field: Field, starts: int = 32) -> Array:
     # saturated regions; long ones converge on unstable points too. Half the starts get each.
     pace = np.where(np.arange(starts) % 2, 1e-9, 1.0)
     reach, last = np.full(starts, np.ptp(box, axis=0).max() / 8), np.zeros_like(x)
-    zeros: list[Array] = []
+    zeros: list[Floats] = []
     for _ in range(_ITERATIONS):
         rates, jacobian = field(x), field.jacobian(x)
         sound = np.isfinite(jacobian).all(axis=(1, 2)) & np.isfinite(rates).all(axis=1)

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, finite, positive
 from neurotile.errors import ParameterError
-from neurotile.sim.blocks.ports import Array, Port, numbers
+from neurotile.sim.blocks.ports import Port, checked, numbers
 from neurotile.sim.probes import check_memory
 
 
 class Samples:
     """Values joined by straight lines, and held outside their times. A repeated time is a jump."""
 
-    def __init__(self, times: Array, values: Array) -> None:
+    def __init__(self, times: Floats, values: Floats) -> None:
         self.times, self.values = times, values
 
     def __call__(self, t: float) -> Any:
@@ -25,7 +26,7 @@ class Samples:
         start, before = self.times[after - 1], self.values[after - 1]
         return before + (t - start) / (self.times[after] - start) * (self.values[after] - before)
 
-    def at(self, times: Array) -> Array:
+    def at(self, times: Floats) -> Floats:
         """The values just after each of `times`."""
         after = self.times.searchsorted(times, "right")
         left, right = np.maximum(after - 1, 0), np.minimum(after, len(self.times) - 1)
@@ -48,9 +49,9 @@ class Function:
 
     def __call__(self, t: float) -> Any:
         """The value at `t`."""
-        return self._port.check(f"{self._what} at {t:g} s", self._function(t)).copy()[()]
+        return checked(self._port, f"{self._what} at {t:g} s", self._function(t)).copy()[()]
 
-    def at(self, times: Array) -> Array:
+    def at(self, times: Floats) -> Floats:
         """The values at each of `times`."""
         return np.reshape([self(t) for t in times.tolist()], (len(times), *self._port.shape))
 
@@ -76,14 +77,14 @@ def _signal(what: str, port: Port, value: Any) -> Signal:
     if callable(value):
         return Function(what, port, value)
     if not (isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0])):
-        return Samples(np.zeros(1), port.check(what, value)[None])
+        return Samples(np.zeros(1), checked(port, what, value)[None])
     times = numbers(f"the times of {what}", value[0])
     if times.ndim != 1 or not len(times) or (np.diff(times) < 0).any():
         raise ParameterError(f"the times of {what} must be a list that never falls; sort them")
-    return Samples(times, port.check(what, value[1], len(times)))
+    return Samples(times, checked(port, what, value[1], len(times)))
 
 
-def sample_times(duration: float, sample: float, width: int) -> Array:
+def sample_times(duration: float, sample: float, width: int) -> Floats:
     """0, `sample`, ... up to `duration`, if a trace of `width` columns at them fits in memory."""
     duration, sample = finite("duration (s)", duration, 0), positive("sample (s)", sample)
     count = int(min(duration / sample * (1 + 1e-12) + 1e-9, 1e18)) + 1

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, positive
 from neurotile._progress import Progress, reporting
 from neurotile.errors import NeurotileError, ParameterError
 from neurotile.machine import Configuration
 from neurotile.sim.blocks.block import Block, require_block, require_finite
 from neurotile.sim.blocks.machine import MachineBlock
-from neurotile.sim.blocks.ports import Array, Port, numbers
+from neurotile.sim.blocks.ports import Port, checked, numbers, offered
 from neurotile.sim.blocks.signals import Samples, Signal, bind, sample_times
 from neurotile.sim.trace import Trace
 
@@ -30,10 +31,10 @@ _GRAINS = 256  # in a step. After a jump, steps start at one grain and double
 @dataclass(frozen=True, eq=False)
 class _Wire:
     source: str
-    gain: Array  # one number, or a matrix (to, from)
-    offset: Array
+    gain: Floats  # one number, or a matrix (to, from)
+    offset: Floats
 
-    def carry(self, values: Array) -> Array:
+    def carry(self, values: Floats) -> Floats:
         """From values `[time, element]` of the source to those of the target."""
         return (values @ self.gain.T if self.gain.ndim else values * self.gain) + self.offset
 
@@ -63,7 +64,7 @@ class System:
         ports = block.ports()
         self._blocks[name] = block, initial
         self._inputs |= {f"{name}.{key}": port for key, port in ports.inputs.items()}
-        self._outputs |= {f"{name}.{key}": port for key, port in ports.offered.items()}
+        self._outputs |= {f"{name}.{key}": port for key, port in offered(ports).items()}
 
     def wire(
         self,
@@ -94,7 +95,7 @@ class System:
             raise ParameterError(
                 f"the gain {route} has shape {gains.shape}; give a matrix (to, from) = {shape}"
             )
-        offsets = Port(end.unit, end.width).check(f"the offset {route}", offset).copy()
+        offsets = checked(Port(end.unit, end.width), f"the offset {route}", offset).copy()
         self._wires.setdefault(target, []).append(_Wire(source, gains, offsets))
 
     def simulate(
@@ -112,7 +113,8 @@ class System:
         Blocks exchange values at least every `step` seconds, which defaults to `sample`. Keep it
         well below the fastest change on any wire, and halve it to see the error.
         """
-        names = [record] if isinstance(record, str) else list(record or self._outputs)
+        record = self._outputs if record is None else record
+        names = list(record) if np.iterable(record) and not isinstance(record, str) else [record]
         kept = {name: _find("output", name, self._outputs) for name in names}
         times = sample_times(duration, sample, sum(port.width for port in kept.values()))
         steps = 1 if step is None else math.ceil(sample / positive("step (s)", step) - 1e-9)
@@ -184,7 +186,7 @@ class _Coupling:
         self.values, self._now = after, end
 
     def _signal(
-        self, target: str, times: Array, before: Mapping[str, Array], after: Mapping[str, Array]
+        self, target: str, times: Floats, before: Mapping[str, Floats], after: Mapping[str, Floats]
     ) -> Signal:
         if target in self._given:
             return self._given[target]

@@ -3,10 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints, Mask
 from neurotile._jit import inline, jit
-from neurotile.sim.blocks.ports import Array
 from neurotile.sim.chips.neuron import Constants, rates
 
 _rates = inline(rates)
@@ -15,17 +14,17 @@ _rates = inline(rates)
 class Chain(NamedTuple):
     """What does not change during a run."""
 
-    constants: Array  # [neuron, field of Constants]
-    targets: NDArray[np.int64]  # [synapse]
-    sources: NDArray[np.int64]
-    delays: NDArray[np.int64]  # steps
-    weights: Array
+    constants: Floats  # [neuron, field of Constants]
+    targets: Ints  # [synapse]
+    sources: Ints
+    delays: Ints  # steps
+    weights: Floats
     threshold: float
     step: float
 
 
 @jit
-def heun(chain: Chain, now: int, drives: Array, path: Array, past: NDArray[np.bool_]) -> None:
+def heun(chain: Chain, now: int, drives: Floats, path: Floats, past: Mask) -> None:
     """Fill `path[1:]`, which is `[step, v or w, neuron]`, from `path[0]` at step number `now`.
 
     `drives` is `[step, excitation or inhibition, neuron]`. The length of `past` is a power of 2.

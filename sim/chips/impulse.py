@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
 
+from neurotile._arrays import Floats
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.blocks.block import Block, Run, parameter
 from neurotile.sim.blocks.measures import rises
-from neurotile.sim.blocks.ports import Array, Packing, Port, Ports, numbers
+from neurotile.sim.blocks.ports import Packing, Port, Ports, numbers
 from neurotile.sim.blocks.signals import Samples, Signal
 from neurotile.sim.chips.impulse_rates import RateModel
 
@@ -34,19 +35,25 @@ class ImpulseNeuron(Block):
     weights: Sequence[float] = (1.0,)
     """Each synapse's transconductance, in units of `beta_ref`. A negative one inhibits."""
     beta_ref: float = parameter(1e-6, "A/V²")
+    """The transconductance of a weight of 1."""
     beta_23: float = parameter(100e-6, "A/V²", low=0)
     """The pull-up that makes the spike. The paper's compact variant has none."""
     beta_4: float = parameter(50e-6, "A/V²")
     """The refractory discharge."""
     c: float = parameter(1e-12, "F")
+    """The capacitor that the synapses charge."""
     delay: float = parameter(5e-9, "s")
+    """From an edge of the axon's pulse to the discharge's answer."""
     v_dd: float = parameter(5.0, "V")
+    """The supply."""
     v_tn: float = parameter(0.8, "V")
+    """The n-channel threshold."""
     v_tp: float = parameter(0.8, "V")
     """The magnitude of the p-channel threshold."""
     v_tl: float = parameter(1.0, "V")
+    """Where the Schmitt trigger turns off."""
     v_th: float = parameter(2.0, "V")
-    """The Schmitt trigger's thresholds."""
+    """Where it fires."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,9 +87,8 @@ class ImpulseNeuron(Block):
         trace = self.simulate(gates=0, duration=span, sample=span / 1e5, initial={"v": self.v_th})
         width = float(rises(trace.t, -trace["q"])[0])
         charging = math.log((self.v_dd - self.v_tl) / (self.v_dd - self.v_th))
-        return RateModel(
-            width, self.c * charging / (self.beta_ref * (self.v_dd - self.v_tn) * width)
-        )
+        seconds = self.c * charging / (self.beta_ref * (self.v_dd - self.v_tn))
+        return RateModel(width=width, pulses=seconds / width)
 
 
 class _Firing:
@@ -93,13 +99,13 @@ class _Firing:
         self._q, self._delayed = v >= chip.v_th, False
         self._edges = [chip.actual("delay")] if self._q else []  # when `_delayed` will flip
 
-    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
         chip, gates, now, end = self._chip, inputs["gates"], float(times[0]), float(times[-1])
         v, q = np.full(len(times), self._v), np.full(len(times), self._q * chip.v_dd)
         corners = gates.times if isinstance(gates, Samples) else times
         done, unsampled = 1, 0
 
-        def threshold(t: float, y: Array) -> float:
+        def threshold(t: float, y: Floats) -> float:
             return float(chip.v_tl - y[0] if self._q else y[0] - chip.v_th)
 
         threshold.terminal, threshold.direction = True, 1  # type: ignore[attr-defined]

@@ -1,29 +1,33 @@
 """The impulse neuron's firing rate, and the paper's back-propagation through it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite, positive, whole
 from neurotile.errors import ParameterError, SimulationError
-from neurotile.sim.blocks.ports import Array, numbers
+from neurotile.sim.blocks.ports import numbers
 
 
-class Trained(NamedTuple):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trained:
     """Two layers of weights `[start, to, from]`, whose last column is a bias.
 
     A row is the `weights` of an `ImpulseNeuron`, which scales it to transconductances.
     """
 
-    hidden: Array
-    output: Array
-    errors: Array
+    hidden: Floats
+    """From the inputs."""
+    output: Floats
+    """From the hidden neurons."""
+    errors: Floats
     """The largest error of each start, over all examples and outputs."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RateModel:
     """`rate = 1 / (width + pulses / net)`, where `net` is the weighted sum of the input rates."""
 
@@ -43,14 +47,19 @@ class RateModel:
         if x.shape != y.shape or len(np.unique(x)) < 2 or min(x.min(), y.min()) <= 0:
             raise ParameterError("give a rate above 0 for each of two or more net inputs above 0")
         pulses, width = np.polyfit(1 / x, 1 / y, 1)
-        return cls(float(width), float(pulses))
+        if min(width, pulses) <= 0:
+            raise ParameterError(
+                "these rates do not rise and then level off, so no rate model fits them; "
+                "measure over a wider range of net inputs"
+            )
+        return cls(width=float(width), pulses=float(pulses))
 
-    def rate(self, net: ArrayLike) -> Array:
+    def rate(self, net: ArrayLike) -> Floats:
         """Pulses a second."""
         drive = np.maximum(net, 0)
         return np.asarray(drive / (self.width * drive + self.pulses))
 
-    def slope(self, net: ArrayLike, epsilon: float = 0.0) -> Array:
+    def slope(self, net: ArrayLike, *, epsilon: float = 0.0) -> Floats:
         """The derivative of `rate`, or `epsilon` where the neuron is silent."""
         drive = np.maximum(net, 0)
         return np.where(drive > 0, self.pulses / (self.width * drive + self.pulses) ** 2, epsilon)
@@ -62,15 +71,15 @@ class RateModel:
         hidden: int,
         *,
         epsilon: float = 0.05,
-        step: float = 0.5,
+        rate: float = 0.5,
         epochs: int = 5000,
         starts: int = 1,
         seed: int = 0,
     ) -> Trained:
         """Batch descent of the summed half squared error, from `starts` random sets of weights.
 
-        Examples are rows. `epsilon` lets a silent neuron go on learning. The defaults suit rates
-        below 1 and a `width` of 1.
+        Examples are rows. `rate` is the learning rate, and `epsilon` lets a silent neuron go on
+        learning. The defaults suit firing rates below 1 and a `width` of 1.
         """
         x, y = numbers("the inputs", inputs), numbers("the targets", targets)
         if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not min(x.size, y.size):
@@ -79,7 +88,7 @@ class RateModel:
                 "give a row of each for every example"
             )
         rng, starts = np.random.default_rng(whole("seed", seed)), whole("starts", starts, 1)
-        epsilon, step = finite("epsilon", epsilon, 0), positive("step", step)
+        epsilon, rate = finite("epsilon", epsilon, 0), positive("rate", rate)
         first = rng.uniform(-1, 1, (starts, whole("hidden", hidden, 1), x.shape[1] + 1))
         second = rng.uniform(-1, 1, (starts, y.shape[1], hidden + 1))
         x, middle = np.column_stack([x, np.ones(len(x))]), np.ones((starts, len(x), hidden + 1))
@@ -90,9 +99,10 @@ class RateModel:
                 outer = middle @ second.mT
                 errors = self.rate(outer) - y
                 if left:
-                    blame = errors * self.slope(outer, epsilon)
-                    first -= step * (blame @ second[..., :-1] * self.slope(inner, epsilon)).mT @ x
-                    second -= step * blame.mT @ middle
+                    blame = errors * self.slope(outer, epsilon=epsilon)
+                    deeper = blame @ second[..., :-1] * self.slope(inner, epsilon=epsilon)
+                    first -= rate * deeper.mT @ x
+                    second -= rate * blame.mT @ middle
         if not np.isfinite(errors).all():
-            raise SimulationError(f"training diverged with a step of {step:g}; lower it")
-        return Trained(first, second, np.abs(errors).max(axis=(1, 2)))
+            raise SimulationError(f"training diverged with a learning rate of {rate:g}; lower it")
+        return Trained(hidden=first, output=second, errors=np.abs(errors).max(axis=(1, 2)))

@@ -62,16 +62,23 @@ class SiliconNeuron(Block):
     i_t: float = parameter(2.2e-9, "A")
     """The largest current into the slow variable."""
     c1: float = parameter(28e-12, "F")
+    """The membrane's capacitor."""
     c2: float = parameter(28e-12, "F")
+    """The slow variable's capacitor."""
     kappa: float = parameter(0.65, "1", high=1)
+    """The transistors' slope factor."""
     u_t: float = parameter(0.025, "V")
+    """The thermal voltage."""
     v_h: float = parameter(2.5, "V")
     """Where the inward current is half on."""
     v_l: float = parameter(2.5, "V")
     """Where the outward current is half on."""
     v_low: float = parameter(0.0, "V", low=0)
+    """The rail that the outward current flows to."""
     v_high: float = parameter(5.0, "V")
+    """The rail that the inward current comes from."""
     v_dd: float = parameter(5.0, "V")
+    """The supply."""
 
     vectorised: ClassVar[bool] = True
 

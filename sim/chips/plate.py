@@ -14,10 +14,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite, whole
+from neurotile._words import count
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, parameter
-from neurotile.sim.blocks.ports import Array, Port, Ports, Values
+from neurotile.sim.blocks.ports import Port, Ports, Values, checked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,16 +30,19 @@ class ThinPlate(Block):
     """
 
     size: int = 8
+    """How many depths."""
     k: float = parameter(1e-9, "S")
     """Ties a slope to the rise between its two depths."""
     stiffness: float = parameter(0.1e-9, "S")
     """λ: ties neighbouring slopes, or in a membrane neighbouring depths."""
     c: float = parameter(1e-12, "F")
+    """Of each node."""
     membrane: bool = False
     """Build the first-order network instead, which has no slopes."""
     clamp_z: Mapping[int, float] = field(default_factory=dict)
+    """The volts at which depths are held, by node."""
     clamp_p: Mapping[int, float] = field(default_factory=dict)
-    """Nodes that are held at a voltage."""
+    """The same for slopes."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,16 +72,16 @@ class ThinPlate(Block):
         currents = np.where(free, currents, self.k * (self._clamps - nodes))
         return self._split(currents / self.actual("c", len(nodes)))
 
-    def rest(self, d: ArrayLike, g: ArrayLike) -> dict[str, Array]:
+    def rest(self, d: ArrayLike, g: ArrayLike) -> dict[str, Floats]:
         """The depths and slopes at rest, by one sparse solve."""
         inputs = self.ports().inputs
-        data = inputs["d"].check("input 'd' of ThinPlate", d)
-        trust = self._trust * inputs["g"].check("input 'g' of ThinPlate", g)
+        data = checked(inputs["d"], "input 'd' of ThinPlate", d)
+        trust = self._trust * checked(inputs["g"], "input 'g' of ThinPlate", g)
         depths = len({*np.flatnonzero(trust), *self.clamp_z})
         if depths < (1 if self.membrane or self.clamp_p else 2):
             need = "a depth" if self.membrane else "two depths, or a depth and a slope"
             raise ParameterError(
-                f"ThinPlate knows {depths} depth(s), so many curves fit; give it {need}"
+                f"ThinPlate knows {count(depths, 'depth')}, so many curves fit; give it {need}"
             )
         nodes, free = np.nan_to_num(self._clamps), np.flatnonzero(np.isnan(self._clamps))
         spare = 0, len(nodes) - self.size
@@ -86,15 +91,15 @@ class ThinPlate(Block):
             nodes[free] = spsolve(matrix[free][:, free], currents[free])
         return self._split(nodes)
 
-    def _split(self, nodes: Array) -> dict[str, Array]:
+    def _split(self, nodes: Floats) -> dict[str, Floats]:
         return {"z": nodes} if self.membrane else {"z": nodes[: self.size], "p": nodes[self.size :]}
 
     @cached_property
-    def _trust(self) -> Array:
+    def _trust(self) -> Floats:
         return self.variation("g", self.size)
 
     @cached_property
-    def _clamps(self) -> Array:
+    def _clamps(self) -> Floats:
         """The voltage of each depth and then each slope, or NaN where it is free."""
         volts = np.full(self.size if self.membrane else 2 * self.size - 1, np.nan)
         for first, held in ((0, self.clamp_z), (self.size, self.clamp_p)):

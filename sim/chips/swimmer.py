@@ -8,40 +8,46 @@ published; the paper gives no equations, weights or delay, so those are assumed.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import finite, whole
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.blocks.block import Block, Run, parameter
 from neurotile.sim.blocks.measures import frequency, phase_lag, rises
-from neurotile.sim.blocks.ports import Array, Packing, Port, Ports
+from neurotile.sim.blocks.ports import Packing, Port, Ports
 from neurotile.sim.blocks.signals import Signal
 from neurotile.sim.chips.neuron import VARIED, Constants, SiliconNeuron
 from neurotile.sim.trace import Trace
 
-REACH = 7
-"""Segments that an event travels each way (published)."""
+_REACH = 7  # segments that an event travels each way (published)
 _CHUNK = 4096  # steps at a time
 _STIFFEST = 1.5  # steps per fastest time constant; Heun's method is unstable from 2
 
 
-class Event(NamedTuple):
-    """The start or the end of a burst. Side 0 is the left."""
+@dataclass(frozen=True, order=True, kw_only=True)
+class Event:
+    """The start or the end of a burst."""
 
     time: float
+    """Seconds."""
     segment: int
+    """From 0 at the head."""
     side: int
+    """0 is the left."""
     rising: bool
+    """Whether the burst starts."""
 
 
-class Gait(NamedTuple):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gait:
     """A steady rhythm. Lags are in cycles, and positive when the head leads."""
 
     period: float
-    lags: Array
+    """Seconds."""
+    lags: Floats
     """From each segment to the next."""
     sides: float
     """From left to right in the middle segment, from 0 to 1."""
@@ -55,12 +61,14 @@ class Swimmer(Block):
     """
 
     segments: int = 12
+    """How many pairs of neurons."""
     weights: Mapping[int, float] = field(default_factory=lambda: {0: 5e-9, 1: 2e-9, -1: 0.5e-9})
     """Amperes of inhibition, by how many segments nearer the tail the target is."""
-    delay: float = parameter(1e-3, "s", 0, 1)
+    delay: float = parameter(1e-3, "s", low=0, high=1)
     """For each segment that an event travels."""
     neuron: SiliconNeuron = field(default_factory=SiliconNeuron)
-    step: float = parameter(1e-5, "s", 1e-8, 1e-3)
+    """What every neuron is like, before mismatch."""
+    step: float = parameter(1e-5, "s", low=1e-8, high=1e-3)
     """The solver's step, shortened if need be to divide the delay."""
 
     def __post_init__(self) -> None:
@@ -76,7 +84,7 @@ class Swimmer(Block):
                 f"not be {self.weights!r:.60}"
             )
         weights = {
-            whole("each distance in Swimmer.weights", m, -REACH, REACH): finite(
+            whole("each distance in Swimmer.weights", m, -_REACH, _REACH): finite(
                 f"Swimmer.weights[{m}] (A)", weight, 0, 1e-6
             )
             for m, weight in self.weights.items()
@@ -106,29 +114,41 @@ class Swimmer(Block):
         return _Swim(self, Packing("Swimmer", self.ports().states).first(initial).reshape(2, -1))
 
     def events(self, trace: Trace, name: str = "v") -> list[Event]:
-        """Every start and end of a burst in a trace, in order."""
+        """Every start and end of a burst in `trace[name]`, in order."""
         return sorted(
-            Event(float(time), *divmod(neuron, 2), sign > 0)
-            for neuron, v in enumerate(trace[name].T)
+            Event(time=float(time), segment=neuron // 2, side=neuron % 2, rising=sign > 0)
+            for neuron, v in enumerate(self._voltages(trace, name))
             for sign in (1, -1)
             for time in rises(trace.t, sign * v, level=sign * self.neuron.v_h)
         )
 
     def gait(self, trace: Trace, name: str = "v", *, after: float = 0.0) -> Gait:
-        """The rhythm in a trace, from `after` seconds on."""
-        t, v, level, middle = trace.t, trace[name].T, self.neuron.v_h, self.segments // 2 * 2
+        """The rhythm in `trace[name]`, from `after` seconds on."""
+        v, level, middle = self._voltages(trace, name), self.neuron.v_h, self.segments // 2 * 2
 
         def lag(one: int, other: int) -> float:
-            return phase_lag(t, v[one], v[other], after=after, level=level)
+            return phase_lag(trace.t, v[one], v[other], after=after, level=level)
 
-        sides, lags = lag(middle, middle + 1) % 1, [lag(k, k + 2) for k in range(0, len(v) - 2, 2)]
-        return Gait(1 / frequency(t, v[middle], after=after, level=level), np.array(lags), sides)
+        return Gait(
+            sides=lag(middle, middle + 1) % 1,
+            lags=np.array([lag(k, k + 2) for k in range(0, len(v) - 2, 2)]),
+            period=1 / frequency(trace.t, v[middle], after=after, level=level),
+        )
+
+    def _voltages(self, trace: Trace, name: str) -> Floats:
+        """`[neuron, time]`."""
+        if trace[name].shape[1:] != (2 * self.segments,):
+            raise ParameterError(
+                f"{name!r} has shape {trace[name].shape}, but this swimmer has "
+                f"{2 * self.segments} neurons; give a trace of its own voltages"
+            )
+        return trace[name].T
 
 
 class _Swim:
     """Steps on a fixed grid, and interpolates to the times that are asked for."""
 
-    def __init__(self, chip: Swimmer, state: Array) -> None:
+    def __init__(self, chip: Swimmer, state: Floats) -> None:
         from neurotile.sim.chips._heun import Chain
 
         size, hop = 2 * chip.segments, math.ceil(chip.delay / chip.step - 1e-9)
@@ -154,7 +174,7 @@ class _Swim:
         self._slow = float((columns["i_t"] / (columns["c2"] * columns["u_t"])).max())
         self._now, self._path = 0, np.array([state, state])  # the last row is at step `_now`
 
-    def advance(self, times: Array, inputs: Mapping[str, Signal]) -> dict[str, Array]:
+    def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
         places = times / self._chain.step
         steps = np.ceil(places - 1e-6).astype(np.int64)
         out, done = np.empty((len(times), *self._path.shape[1:])), 0

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile._checks import whole
 from neurotile.sim.blocks.block import Block, parameter
-from neurotile.sim.blocks.ports import Array, Port, Ports, Values
+from neurotile.sim.blocks.ports import Port, Ports, Values, checked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,12 +25,15 @@ class WinnerTakeAll(Block):
     """
 
     size: int = 20
+    """How many cells."""
     variant: int = 1
     """1 has a fixed bias, so its outputs total `i_b`. 2 has a diode, so they total `i_t`."""
     i_a: float = parameter(10e-9, "A")
     """The hardness: `I0 exp(κ Va / UT)` for the chip's bias voltage `Va`."""
     i_b: float = parameter(10e-9, "A")
+    """The fixed bias of variant 1."""
     tau: float = parameter(10e-3, "s")
+    """Of each cell."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,7 +60,7 @@ class WinnerTakeAll(Block):
 
     def rest(self, i: ArrayLike) -> dict[str, Any]:
         """The state and the outputs at rest, in closed form."""
-        currents = self._gains * self.ports().inputs["i"].check("input 'i' of WinnerTakeAll", i)
+        currents = self._gains * checked(self.ports().inputs["i"], "input 'i' of WinnerTakeAll", i)
         sums, loads = np.cumsum(np.sort(currents)[::-1]), self.i_a * np.arange(1, self.size + 1)
         if self.variant == 1:
             candidates = self.i_a * sums / (self.i_b + loads)
@@ -72,5 +76,5 @@ class WinnerTakeAll(Block):
         )
 
     @cached_property
-    def _gains(self) -> Array:
+    def _gains(self) -> Floats:
         return self.variation("input gain", self.size)

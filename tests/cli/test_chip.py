@@ -5,7 +5,7 @@ from matplotlib.image import imread
 
 from neurotile.cli import main
 from neurotile.cli.chip import NAMES
-from neurotile.plot.papers import chip
+from neurotile.plot import chip
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from neurotile.cli._outputs import FILE, check_outputs, check_picture
+from neurotile.cli._options import seed_option
+from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
 from neurotile.cli._program import working
-from neurotile.cli._shared import seed_option
 
 NAMES = ("neuron", "swimmer", "winner", "plate", "impulse")
 
@@ -28,13 +28,11 @@ def command(name: str, plot: Path | None, mismatch: float, seed: int) -> None:
     The chips are a silicon neuron, a swimming pattern generator, a winner-take-all, a thin-plate
     interpolator and an impulse neuron.
     """
-    from neurotile.plot import save
-    from neurotile.plot.papers import chip
-
     plot = plot or Path(f"{name}.png")
     check_picture(plot)
     check_outputs([plot], [])
+    from neurotile.plot.papers import chip
+
     with working("Simulating"):
         figure = chip(name, mismatch=mismatch, seed=seed)
-    save(figure, plot)
-    click.echo(f"Wrote {click.format_filename(plot)}")
+    write_outputs(None, lambda _: None, plot, lambda: figure)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import choices, whole
 from neurotile.errors import ParameterError
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, new_figure
@@ -51,7 +51,7 @@ def draw_diagram(axes: Axes, diagram: "Diagram", state: str, element: int = 0) -
     dress(axes, "Bifurcations", "black: rest; blue: cycles; dashed: unstable")
 
 
-def draw_branch(axes: Axes, branch: "Branch", y: NDArray[np.float64], colour: str) -> None:
+def draw_branch(axes: Axes, branch: "Branch", y: Floats, colour: str) -> None:
     """A curve that is solid where the branch is stable."""
     for piece in np.split(np.arange(len(y)), np.flatnonzero(np.diff(branch.stable)) + 1):
         joined = slice(max(piece[0] - 1, 0), piece[-1] + 1)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from neurotile._checks import choices
+from neurotile._checks import one_of
 from neurotile.compiler import compile
 from neurotile.errors import ParameterError
 from neurotile.library import winner_take_all
@@ -29,9 +29,7 @@ _NANO = 1e-9
 
 def chip(name: str, *, mismatch: float = 0.0, seed: int = 0) -> Figure:
     """Demonstrate the `"neuron"`, `"swimmer"`, `"winner"`, `"plate"` or `"impulse"` chip."""
-    if name not in _FIGURES:
-        raise ParameterError(f"there is no chip {name!r}; {choices(name, _FIGURES)}")
-    return _FIGURES[name](mismatch=mismatch, seed=seed)
+    return _FIGURES[one_of("the chip", name, _FIGURES)](mismatch=mismatch, seed=seed)
 
 
 def _label(axes: Axes, title: str, x: str, y: str, note: str = "") -> None:

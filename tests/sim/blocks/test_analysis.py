@@ -37,7 +37,7 @@ class Cubic(Block):
 class Bautin(Block):
     """A radius that obeys r' = r (mu + b r² - r⁴), turning at 1 Hz, and a third, decaying state."""
 
-    mu: float = parameter(0.0, "1/s", -1, 1)
+    mu: float = parameter(0.0, "1/s", low=-1, high=1)
     b: float = 1.0
     vectorised = True
 
@@ -115,6 +115,8 @@ def test_a_sweep_of_a_parameter():
     [
         (lambda: bifurcations(Cubic(), "uu", 0, 1), "did you mean 'u'"),
         (lambda: bifurcations(Cubic(), "u", 1, 0), "above low"),
+        (lambda: bifurcations(Cubic(), "u", 0, 1, u=0.5), "cannot be fixed too"),
+        (lambda: sweep(Cubic(), "u", 3, len, duration=1), "list of values"),
         (lambda: equilibria(Cubic(), u=np.sin), "needs a constant"),
         (lambda: equilibria(Swimmer()), "delays or events"),
         (lambda: frequency([0, 1], [[1, 2], [3, 4]]), "one column"),

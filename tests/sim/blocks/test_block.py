@@ -76,6 +76,7 @@ def test_mismatch_is_seeded_positive_and_of_the_stated_size():
         (lambda: Cart().simulate(duration=1, force=1, initial={"y": 1}), "no state 'y'"),
         (lambda: Scalar().simulate(duration=1, u=-11), "from -10"),
         (lambda: Scalar(rate=lambda x, u: [1, 2]).simulate(duration=1), "1 number.*'x'"),
+        (lambda: Port("V", low=1, high=0), "below its high"),
         (lambda: Block().simulate(duration=1), "must define ports"),
         (type("Bare", (Block,), {"k": parameter(1, "V")}), "put @dataclass"),
     ],
@@ -123,6 +124,9 @@ class TestSystem:
         trace = system.simulate({"a.u": np.sin}, 2, 0.25, record="c.y")
         assert trace.names == ("c.y",)
         assert_allclose(trace["c.y"], np.maximum(-4 * (2 * np.sin(trace.t) + 1), -10))
+
+    def test_an_empty_record_keeps_nothing(self):
+        assert self.loop().simulate(record=[]).names == ()
 
     def test_a_block_that_fails_is_named(self):
         system = System()

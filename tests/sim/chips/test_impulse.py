@@ -52,6 +52,8 @@ def test_the_rate_curve():
     assert_allclose(model.slope(net), (model.rate(net + 1e-3) - model.rate(net - 1e-3)) / 2e-3)
     fitted = RateModel.fit(net, model.rate(net))
     assert (fitted.width, fitted.pulses) == pytest.approx((2e-3, 5))
+    with pytest.raises(ParameterError, match="level off"):
+        RateModel.fit(net, net**2)
 
 
 def test_the_resistor_approximation_charges_in_68_nanoseconds():

@@ -17,8 +17,8 @@ def gait(chip, after=2.0, **options):
 def test_a_wave_runs_to_the_tail_from_any_start(seed):
     rng = np.random.default_rng(seed or 0)
     initial = None if seed is None else {"v": rng.uniform(0, 5, 24), "w": rng.uniform(2, 3, 24)}
-    period, lags, sides = gait(Swimmer(), initial=initial)
-    assert (period, sides, lags[5], lags.sum()) == pytest.approx(
+    found = gait(Swimmer(), initial=initial)
+    assert (found.period, found.sides, found.lags[5], found.lags.sum()) == pytest.approx(
         (20.57e-3, 0.5, 0.283, 3.10), rel=0.01
     )
 
@@ -66,8 +66,11 @@ def test_events_mark_each_start_and_end_of_a_burst():
     trace = chip.simulate(duration=0.1, sample=1e-4)
     events = chip.events(trace)
     assert len(events) == np.diff(trace["v"] > 2.5, axis=0).sum() > 20
-    for time, segment, side, rising in events:
-        assert (trace["v"][trace.t.searchsorted(time), 2 * segment + side] > 2.5) == rising
+    for each in events:
+        v = trace["v"][trace.t.searchsorted(each.time), 2 * each.segment + each.side]
+        assert (v > 2.5) == each.rising
+    with pytest.raises(ParameterError, match="has 24 neurons"):
+        Swimmer().gait(trace)
 
 
 def test_a_step_that_is_too_long_is_refused():
