@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 import neurotile as nt
-from neurotile.library.acoustic import acoustic_network
+from neurotile.library import acoustic_network
 from neurotile.sim.cochlea import Cochlea
 from neurotile.sim.sound import Sound
 

@@ -8,14 +8,14 @@ import pytest
 import neurotile as nt
 from neurotile import library
 from neurotile.machine import GainCode, SwitchChip, SynapseChip
+from neurotile.sim.blocks import frequency
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "ctln.py"))
 CYCLE = np.roll(np.eye(3), 1, axis=0)
 
 
 def period(t, y):
-    rises = t[1:][np.diff((y > y.mean()).astype(int)) > 0]
-    return np.diff(rises).mean()
+    return 1 / frequency(t, y)
 
 
 def three_cycle(tau, gains=None):

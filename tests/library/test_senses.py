@@ -9,7 +9,7 @@ from scipy import stats
 
 import neurotile as nt
 from neurotile import library
-from neurotile.sim.retina import Retina
+from neurotile.sim import Retina
 
 
 @pytest.mark.parametrize("light", [0.3, 1.0])

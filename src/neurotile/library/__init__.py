@@ -1,4 +1,4 @@
-"""Circuits and importers: functions that return networks."""
+"""Circuits for the machine. Each function returns a `Macro`, to compile or to build on."""
 
 from typing import TYPE_CHECKING
 

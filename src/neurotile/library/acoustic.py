@@ -6,9 +6,7 @@ Every gain, and the default time constant, is an exact code of the default machi
 import numpy as np
 
 from neurotile._checks import whole
-from neurotile.network import Network
-
-__all__ = ["DETECTORS", "acoustic_network"]
+from neurotile.network import Macro
 
 DETECTORS = ("sharp", "on", "off", "rising", "falling")
 """The populations that are the network's results."""
@@ -19,38 +17,40 @@ _MARGIN = 0.125  # V: a threshold that keeps ripple and mismatch from counting a
 _TAU = 5e-3 * 100 ** (7 / 15)  # 43 ms
 
 
-def acoustic_network(bands: int = 18, *, tau: float = _TAU) -> Network:
-    """A network that listens to the input `cochlea`, whose bands run from low to high.
+def acoustic_network(bands: int = 18, *, tau: float = _TAU) -> Macro:
+    """Detectors that listen to the input `cochlea`, whose bands run from low to high.
 
     `sharp[i]` is band `i` less its neighbours. `on[i]` and `off[i]` answer for about `tau`
     seconds when that grows and fades. `rising[i]` answers when sound moves from band `i` to band
     `i + 1`, and `falling[i]` when it moves back.
     """
     bands = whole("bands", bands, 2, 1024)
-    net = Network()
+    macro = Macro()
     same = np.eye(bands)
 
     # The outermost bands stand in for their own missing neighbours.
     surround = np.eye(bands, k=1) + np.eye(bands, k=-1)
     surround[0, 0] = surround[-1, -1] = 1
-    net.input("cochlea", bands)
-    net.population("sharp", bands, threshold=_MARGIN)
-    net.connect("cochlea", "sharp", _CENTRE * same - _SURROUND * surround)
+    macro.input("cochlea", bands)
+    macro.population("sharp", bands, threshold=_MARGIN)
+    macro.connect("cochlea", "sharp", _CENTRE * same - _SURROUND * surround)
 
     # A signal against its own recent past, in either order.
     for name, sign in (("on", 1), ("off", -1)):
-        net.population(name, bands, threshold=_MARGIN)
-        net.connect("sharp", name, sign * same)
-        net.connect("sharp", name, -sign * same, tau=tau)
+        macro.population(name, bands, threshold=_MARGIN)
+        macro.connect("sharp", name, sign * same)
+        macro.connect("sharp", name, -sign * same, tau=tau)
 
     # A sweep is ON in one band together with OFF in the band that it left. "Together" is the
     # smaller of the two, min(on, off) = on - max(on - off, 0), which holds at any loudness.
     lower, upper = same[:-1], same[1:]
     for name, entered, left in (("rising", upper, lower), ("falling", lower, upper)):
-        sweep = net.population(name, bands - 1, threshold=_MARGIN)
-        veto = net.population(f"{name}_veto", bands - 1)
-        net.connect("on", veto, entered)
-        net.connect("off", veto, -left)
-        net.connect("on", sweep, _SWEEP_GAIN * entered)
-        net.connect(veto, sweep, -_SWEEP_GAIN * np.eye(bands - 1))
-    return net
+        sweep = macro.population(name, bands - 1, threshold=_MARGIN)
+        veto = macro.population(f"{name}_veto", bands - 1)
+        macro.connect("on", veto, entered)
+        macro.connect("off", veto, -left)
+        macro.connect("on", sweep, _SWEEP_GAIN * entered)
+        macro.connect(veto, sweep, -_SWEEP_GAIN * np.eye(bands - 1))
+    for name in DETECTORS:
+        macro.output(name)
+    return macro

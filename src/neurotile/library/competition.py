@@ -1,8 +1,8 @@
 """Circuits whose cells compete: winner-take-all, and the orientation ring."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import finite, whole
 from neurotile.network import Macro, patterns
 
@@ -44,7 +44,7 @@ def orientation_ring(
     size = whole("size", size, 2, 4096)
     near, far = finite("excitation", excitation, 0), finite("inhibition", inhibition, 0)
 
-    def profile(steps: NDArray[np.int64]) -> NDArray[np.float64]:
+    def profile(steps: Ints) -> Floats:
         narrow, wide = (np.exp(-0.5 * (steps * 180 / size / width) ** 2) for width in (7.5, 90))
         return np.asarray(near * narrow / narrow.sum() - far * wide / wide.sum())
 

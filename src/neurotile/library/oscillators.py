@@ -43,7 +43,7 @@ def ring_oscillator(size: int = 3, *, tau: float = 5e-3) -> Macro:
 
     The period is about `3.75 * size * tau`.
     """
-    size = whole("size", size, 3, 63)
+    size, tau = whole("size", size, 3, 63), positive("tau", tau)
     macro = Macro()
     drive = macro.input("drive", 1)
     cycle = macro.add("cycle", ctln(np.roll(np.eye(size), 1, axis=0), theta=None, tau=tau))
@@ -56,18 +56,22 @@ def ring_oscillator(size: int = 3, *, tau: float = 5e-3) -> Macro:
 
 
 def half_centre(
-    *, inhibition: float = 2.0, adaptation: float = 2.5, tau: float = 23e-3, slow_tau: float = 0.2
+    *,
+    inhibition: float = 2.0,
+    adaptation: float = 2.5,
+    tau: float = 23e-3,
+    adaptation_tau: float = 0.2,
 ) -> Macro:
     """Two cells `y` that inhibit each other and tire, and so alternate while `drive` is on.
 
-    They oscillate if `1 + tau / slow_tau < inhibition < 1 + adaptation`.
+    They oscillate if `1 + tau / adaptation_tau < inhibition < 1 + adaptation`.
     """
-    least = 1 + positive("tau", tau) / positive("slow_tau", slow_tau)
+    least = 1 + positive("tau", tau) / positive("adaptation_tau", adaptation_tau)
     most = 1 + positive("adaptation", adaptation)
     if not least < finite("inhibition", inhibition) < most:
         raise ParameterError(
             f"an inhibition of {inhibition:g} does not oscillate; it must lie between "
-            f"1 + tau / slow_tau = {least:g} and 1 + adaptation = {most:g}"
+            f"1 + tau / adaptation_tau = {least:g} and 1 + adaptation = {most:g}"
         )
     macro = Macro()
     drive = macro.input("drive", 1)
@@ -75,5 +79,5 @@ def half_centre(
     macro.link(drive, y, [1, 0])
     macro.link(drive, y, [0, 1], tau=tau)  # later, to break the symmetry
     macro.link(y, y, [[0, -inhibition], [-inhibition, 0]], tau=tau)
-    macro.link(y, y, -adaptation, tau=slow_tau)
+    macro.link(y, y, -adaptation, tau=adaptation_tau)
     return macro

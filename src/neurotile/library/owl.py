@@ -8,7 +8,7 @@ from neurotile.network import Macro, patterns
 
 
 def space_map(
-    bands: int = 4, azimuths: int = 8, elevations: int = 5, *, pool_first: bool = False
+    *, bands: int = 4, azimuths: int = 8, elevations: int = 5, pool_first: bool = False
 ) -> Macro:
     """A `map[azimuth, elevation]` of sources, from two cues in each frequency band.
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neurotile._arrays import Floats
 from neurotile._checks import whole
 from neurotile.errors import ParameterError
 from neurotile.network import Macro
@@ -35,12 +35,8 @@ def membrane(size: int = 8, known: Sequence[int] = (1, 4, 7), *, tau: float = 5e
     return _fitting(select, np.diff(np.eye(size), axis=0), tau, threshold=np.zeros(size))
 
 
-def _fitting(
-    select: NDArray[np.float64],
-    rise: NDArray[np.float64],
-    tau: float,
-    threshold: NDArray[np.float64],
-) -> Macro:
+def _fitting(select: Floats, rise: Floats, tau: float, threshold: Floats) -> Macro:
+    """Depths `z` that are drawn to their data and to their neighbours."""
     macro = Macro()
     data = macro.input("data", select.shape[1])
     z = macro.output(macro.population("z", len(select), threshold=threshold))
@@ -50,7 +46,7 @@ def _fitting(
     return macro
 
 
-def _select(size: int, known: Sequence[int], least: int) -> NDArray[np.float64]:
+def _select(size: int, known: Sequence[int], least: int) -> Floats:
     """The matrix that puts each datum at its node."""
     size = whole("size", size, 2, 4096)
     given = known if np.iterable(known) else [known]

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from neurotile._arrays import Floats
 from neurotile._checks import whole
 from neurotile.errors import ParameterError
 from neurotile.library.temporal import coincidence, transients
@@ -44,7 +44,7 @@ def oriented_fields(
     return macro
 
 
-def _gabor(width: int, angle: float) -> NDArray[np.float64]:
+def _gabor(width: int, angle: float) -> Floats:
     """A bar with dark flanks, in whole steps of gain. Its positive weights total about 1."""
     down, right = np.indices((width, width)) - (width - 1) / 2
     across = right * np.sin(angle) + down * np.cos(angle)

@@ -6,15 +6,11 @@ thresholds.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from neurotile._arrays import Floats, Ints
 from neurotile._checks import positive, whole
 from neurotile.network import Network
-
-__all__ = ["columns", "columns800", "dense63", "grid", "ring800", "stimulus"]
-
-Array = NDArray[np.float64]
 
 _TAU = 5e-3
 _REST, _SWING = 2.0, 1.5  # volts of every input
@@ -74,7 +70,7 @@ def grid(n: int, seed: int = 0) -> Network:
     return _driven("sheet", weights.tocsr(), np.random.default_rng(seed), np.arange(n * n))
 
 
-def stimulus(net: Network, duration: float, seed: int = 0) -> dict[str, tuple[Array, Array]]:
+def stimulus(net: Network, duration: float, seed: int = 0) -> dict[str, tuple[Floats, Floats]]:
     """Sine waves of 2 ± 1.5 V, sampled at 10 kHz. Each input spans 5 to 50 Hz."""
     rng = np.random.default_rng(seed)
     times = np.arange(round(positive("duration", duration) * 1e4) + 2) / 1e4
@@ -85,9 +81,7 @@ def stimulus(net: Network, duration: float, seed: int = 0) -> dict[str, tuple[Ar
     return inputs
 
 
-def _driven(
-    name: str, weights: sparse.csr_array, rng: np.random.Generator, order: NDArray[np.int64]
-) -> Network:
+def _driven(name: str, weights: sparse.csr_array, rng: np.random.Generator, order: Ints) -> Network:
     size = len(order)
     threshold = rng.choice([-1 / 4, 1 / 8, 1 / 4, 1 / 2], size)
     drive = rng.choice([1 / 8, 2 / 8, 3 / 8, 4 / 8], (size, 2))
@@ -98,11 +92,11 @@ def _driven(
     return net
 
 
-def _signed(rng: np.random.Generator, shape: tuple[int, int], sizes: list[float]) -> Array:
+def _signed(rng: np.random.Generator, shape: tuple[int, int], sizes: list[float]) -> Floats:
     return np.asarray(rng.choice(sizes, shape) * rng.choice([-1, 1], shape), dtype=np.float64)
 
 
-def _threshold(wanted: Array, step: float) -> Array:
+def _threshold(wanted: Floats, step: float) -> Floats:
     """The nearest of the 7 exact multiples of `step` on either side of 0, which is left out."""
     codes = np.clip(np.rint(wanted / step), -7, 7)
     return np.where(codes == 0, -1, codes) * step
