@@ -4,11 +4,13 @@
 
 DATA holds `onnx/*.onnx` and `mnist/mnist.npz`. MNIST models are scaled on 1,000 training images
 and scored on the 10,000 test images. The others are scaled and scored on separate sets of 1,000
-rows, uniform on [-1, 1]. Times are CPU seconds.
+rows, uniform on [-1, 1], by the worst output's RMS error as a share of its range. Flawed chips
+are scored by the mean of five, without calibration. Times are CPU seconds.
 """
 
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,10 @@ import onnx
 import onnxruntime
 
 import neurotile as nt
+from neurotile.sim.device import Mismatch
+
+FLAWED = {"typical": nt.Device.typical(), "10%": nt.Device.typical() + Mismatch.level(0.1)}
+CHIPS = 5
 
 
 def reference(path, rows):
@@ -46,33 +52,45 @@ def timed(work, *arguments):
     return work(*arguments), time.process_time() - start
 
 
+def measure(path, samples, rows, labels):
+    """One row of the table. Without `labels`, the score is the error."""
+    model, importing = timed(nt.import_onnx, path, samples)
+    config, compiling = timed(getattr, model, "configuration")
+    ideal, predicting = timed(model.predict, rows)
+    exact = reference(path, rows)
+
+    def score(y):
+        if labels is not None:
+            return (y.argmax(axis=1) == labels).mean()
+        return (np.sqrt(np.square(y - exact).mean(axis=0)) / np.ptp(exact, axis=0)).max()
+
+    scores = [score(exact), score(ideal)]
+    with warnings.catch_warnings(action="ignore", category=nt.NeurotileWarning):  # of clipping
+        for device in FLAWED.values():
+            chips = (model.predict(rows, device=device, seed=seed) for seed in range(CHIPS))
+            scores.append(np.mean([score(y) for y in chips]))
+    return (
+        f"{config.report.resources['tiles'].used:6}"
+        + "".join(f"{seconds:9.1f}" for seconds in (importing, compiling, predicting))
+        + f"{'error' if labels is None else 'right':>9}"
+        + "".join(f"{each:9.2%}" for each in scores)
+    )
+
+
 def main(data, *wanted):
     mnist = np.load(Path(data, "mnist", "mnist.npz"))
     shapes = np.load(Path(data, "onnx", "reference_outputs.npz"))
-    print(f"{'model':26}{'tiles':>6}{'import':>8}{'compile':>8}{'predict':>8}  result")
+    heads = "import", "compile", "predict", "score", "runtime", "ideal", *FLAWED
+    print(f"{'model':24}{'tiles':>6}" + "".join(f"{head:>9}" for head in heads))
     for path in sorted(Path(data, "onnx").glob("*.onnx")):
         if wanted and not any(part in path.stem for part in wanted):
             continue
-        if digits := path.stem.startswith("mnist"):
-            samples, rows = mnist["x_train"][:1000] / 255, mnist["x_test"] / 255
+        if path.stem.startswith("mnist"):
+            case = mnist["x_train"][:1000] / 255, mnist["x_test"] / 255, mnist["y_test"]
         else:
             size = shapes[f"{path.stem}.input"][0].size
-            samples, rows = np.random.default_rng(0).uniform(-1, 1, (2, 1000, size))
-        model, importing = timed(nt.import_onnx, path, samples)
-        config, compiling = timed(getattr, model, "configuration")
-        got, predicting = timed(model.predict, rows)
-        expected = reference(path, rows)
-        if digits:
-            typical = model.predict(rows, device=nt.Device.typical())
-            scores = [(y.argmax(1) == mnist["y_test"]).mean() for y in (got, expected, typical)]
-            result = "{:.2%}; onnxruntime {:.2%}; on the typical device {:.2%}".format(*scores)
-        else:
-            errors = np.sqrt(np.square(got - expected).mean(axis=0)) / np.ptp(expected, axis=0)
-            result = f"worst output off by {errors.max():.2%} RMS of its range"
-        times = f"{importing:8.1f}{compiling:8.1f}{predicting:8.1f}"
-        print(
-            f"{path.stem:26}{config.report.resources['tiles'].used:6}{times}  {result}", flush=True
-        )
+            case = *np.random.default_rng(0).uniform(-1, 1, (2, 1000, size)), None
+        print(f"{path.stem:24}{measure(path, *case)}", flush=True)
 
 
 if __name__ == "__main__":

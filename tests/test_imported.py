@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import neurotile as nt
 from neurotile.cli import main
-from neurotile.errors import ParameterError
+from neurotile.errors import CompileError, ParameterError
 from neurotile.machine import GainCode, NeuronChip, SynapseChip
 from support.onnx_models import Model, perceptron, runtime
 
@@ -49,6 +49,44 @@ def test_chains_stay_abreast_on_the_tiles(tmp_path):
     model = nt.import_onnx(perceptron([220, 64]).save(tmp_path), uniform(200, 220), tolerance=0.1)
     tiles = np.reshape(model.configuration.symbols.populations["y.partial"], (-1, 16)) // 16
     assert (tiles == tiles[:, :1]).all()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "most"), [([300, 16], 0.02), ([50, 50, 50, 3], 0.035), ([20, 10], 0.015)]
+)
+def test_the_layout_adds_little_to_the_mismatch_of_the_weights(sizes, most, tmp_path):
+    """Offsets under the partial sums or the outputs would more than double the error."""
+    path, x = perceptron(sizes).save(tmp_path), np.maximum(uniform(400, sizes[0]), 0)
+    model, expected = nt.import_onnx(path, x), runtime(path, x)[0]
+    chips = [model.predict(x, device=nt.Device.typical(), seed=seed) for seed in range(8)]
+    spread = np.sqrt(np.mean(np.square((chips - expected) / np.ptp(expected, axis=0))))
+    assert spread < most
+
+
+def test_the_rounding_errors_of_inputs_that_move_together_cancel(tmp_path):
+    path = perceptron([40, 8]).save(tmp_path)
+    x = uniform(2000, 4) @ uniform(4, 40, seed=1)
+    model = nt.import_onnx(path, x[:1000], tolerance=0.1)
+    assert list(model.network.populations) == ["y", "trim"]
+    assert (
+        error(model.predict(x[1000:]), runtime(path, x[1000:])[0]) < 0.01
+    )  # by themselves, over 3%
+
+
+def test_an_output_takes_a_pair_of_neurons_only_if_it_can_be_negative(small, tmp_path):
+    (m := perceptron([4, 2])).Relu("t0")
+    path, x = m.save(tmp_path), uniform(300, 4)
+    rectified = nt.import_onnx(path, x)
+    assert (rectified.network["y"].size, small[1].network["y"].size) == (2, 4)
+    assert error(rectified.predict(x), runtime(path, x)[0]) < 0.02
+    with pytest.raises(ParameterError, match="rows of 4"):
+        small[1].outputs.from_volts([1, 2])
+
+
+def test_a_machine_that_is_too_small_gets_a_remedy(small):
+    model = nt.import_onnx(small[0], uniform(300, 4), machine=nt.Machine(1, 1))
+    with pytest.raises(CompileError, match=r"needs .* neurons.*larger tolerance"):
+        model.predict(uniform(1, 4))
 
 
 def test_a_convolutional_network(tmp_path):
@@ -134,6 +172,8 @@ def test_the_command_writes_a_network_and_its_scaling(small, suffix, tmp_path):
     assert result.exit_code == 0, result.output
     gain, offset = np.loadtxt(table, delimiter=",", skiprows=1, usecols=(1, 2)).T
     volts = nt.settle(nt.compile(nt.Network.load(out)), {"x": x * gain[:4] + offset[:4]})["y"]
+    assert table.read_text().splitlines()[-1].startswith("y[2]-y[3],")
+    volts = volts[:, ::2] - volts[:, 1::2]
     assert error((volts - offset[4:]) / gain[4:], runtime(small[0], x)[0]) < 0.02
     assert table.read_text().splitlines()[-1] in out.read_text()
 

@@ -3,25 +3,28 @@
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from neurotile._arrays import Array, Floats, Mask
+from neurotile._checks import positive
 from neurotile._files import StrPath
 from neurotile._progress import Progress, reporting
-from neurotile.errors import NeurotileWarning
-from neurotile.library.importers import Graph, lay_out, read_nir, read_onnx
-from neurotile.library.importers.graph import Answer, Array
-from neurotile.library.importers.layout import INPUT, OUTPUT, PARTIAL
-from neurotile.library.importers.scaling import as_rows
+from neurotile.errors import CompileError, NeurotileWarning, ParameterError
+from neurotile.library.importers.graph import Answer, Graph
+from neurotile.library.importers.layout import Layout, lay_out
+from neurotile.library.importers.nir_file import read_nir
+from neurotile.library.importers.onnx_file import read_onnx
+from neurotile.library.importers.scaling import Scaling, as_rows, guessed_samples
+from neurotile.library.importers.wiring import FINE, INPUT, OUTPUT, PARTIAL
 from neurotile.machine import Machine
+from neurotile.network import Network
 
 if TYPE_CHECKING:
-    from neurotile.compiler.driver import Compiled
+    from neurotile.compiler import Compiled
     from neurotile.sim import Device
-
-__all__ = ["ImportedModel", "import_nir", "import_onnx"]
 
 _READINGS = 1 << 24  # voltages held at a time
 _RARE = 0.05  # of the rows: among thousands of neurons, one may graze a limit without harm
@@ -38,6 +41,7 @@ def import_onnx(
 
     `samples` are typical inputs, one in each row; they set every voltage scale. Weights get
     further synapses until the RMS error on them is within `tolerance` of each output's range.
+    With `machine`, they are rounded for its chips, and the network is routed on it.
     """
     return _import(read_onnx, path, samples, machine, tolerance)
 
@@ -60,46 +64,74 @@ def _import(
     machine: Machine | None,
     tolerance: float,
 ) -> "ImportedModel":
-    graph = read(path)
-    model = ImportedModel(graph, samples, machine, tolerance)
-    problem = ""
+    if not isinstance(machine, Machine | None):
+        raise ParameterError(f"machine must be a Machine or None, not {machine!r:.60}")
+    tolerance, graph = positive("tolerance", tolerance), read(path)
     if samples is None:
-        problem = "no samples were given, so inputs are taken to lie between {:g} and {:g}".format(
-            *graph.usual
+        rows = guessed_samples(graph.inputs, *graph.usual)
+    elif ((rows := as_rows("samples", samples, graph.inputs)) == rows[:1]).all():
+        raise ParameterError("samples must hold at least two different rows, to show a range")
+    layout = lay_out(graph, rows, machine or Machine(1, 1), tolerance)
+    if samples is None:
+        warnings.warn(
+            "no samples were given, so inputs are taken to lie between {:g} and {:g}; give typical "
+            "inputs, or signals may clip".format(*graph.usual),
+            NeurotileWarning,
+            stacklevel=3,
         )
-        problem += "; give typical inputs, or signals may clip"
-    elif model.error > tolerance:
-        problem = (
-            f"{path}: on the samples an output is off by {model.error:.2%} of its range, above the "
-            f"tolerance of {tolerance:.2%}; use a finer gain code, or a larger tolerance"
+    elif layout.error > tolerance:
+        warnings.warn(
+            f"{path}: on the samples an output is off by {layout.error:.2%} of its range, above "
+            f"the tolerance of {tolerance:.2%}; use a finer gain code, or a larger tolerance",
+            NeurotileWarning,
+            stacklevel=3,
         )
-    if problem:
-        warnings.warn(problem, NeurotileWarning, stacklevel=3)
-    return model
+    return ImportedModel(graph, layout, machine)
 
 
 class ImportedModel:
-    """A network with input `x` and output `y`, and the host's work before and after it."""
+    """A network, and the host's work before and after it. `import_onnx` and `import_nir` make one.
 
-    def __init__(
-        self, graph: Graph, samples: ArrayLike | None, machine: Machine | None, tolerance: float
-    ) -> None:
-        self._graph, self._machine = graph, machine
-        self._layout = layout = lay_out(graph, samples, machine, tolerance=tolerance)
-        self.network = layout.network
-        self.inputs = layout.inputs
-        """The scaling between the model's inputs and the volts of `x`."""
-        self.outputs = layout.outputs
-        """The same for `y`, which comes before any softmax, sigmoid or label stage."""
-        self.error = layout.error
-        """The worst output's RMS error on the samples, as a share of its range, on ideal chips."""
+    Print it to see its layers and what they cost.
+    """
+
+    def __init__(self, graph: Graph, layout: Layout, machine: Machine | None, /) -> None:
+        self._graph, self._layout, self._machine = graph, layout, machine
+
+    @property
+    def network(self) -> Network:
+        """From the input `x` to the population `y`. Every weight is an exact code."""
+        return self._layout.network
+
+    @property
+    def inputs(self) -> Scaling:
+        """Between the model's inputs and the volts of `x`."""
+        return self._layout.inputs
+
+    @property
+    def outputs(self) -> Scaling:
+        """The same for `y`, which comes before any softmax, sigmoid or label stage.
+
+        An output that can be negative takes a pair of neurons, one for each sign.
+        """
+        return self._layout.outputs
+
+    @property
+    def error(self) -> float:
+        """The worst RMS error of `y` on the samples, as a share of its range, on ideal chips."""
+        return self._layout.error
 
     @cached_property
     def configuration(self) -> "Compiled":
         """The network, placed and routed on first use."""
         from neurotile.compiler import compile
 
-        return compile(self.network, self._machine)
+        try:
+            return compile(self.network, self._machine)
+        except CompileError as error:
+            if max(self._layout.passes.values()) > 1:
+                error.args = (f"{error}. Importing with a larger tolerance makes it smaller",)
+            raise
 
     def predict(
         self,
@@ -108,7 +140,7 @@ class ImportedModel:
         device: "Device | None" = None,
         seed: int = 0,
         progress: Progress = None,
-    ) -> Array:
+    ) -> Floats:
         """A row of outputs for each row of `x`, from the steady state of `configuration`."""
         return self._answer(x, device, seed, progress).values
 
@@ -119,7 +151,7 @@ class ImportedModel:
         device: "Device | None" = None,
         seed: int = 0,
         progress: Progress = None,
-    ) -> NDArray[Any]:
+    ) -> Array:
         """The model's own label for each row, or else the index of its largest output."""
         values, labels = self._answer(x, device, seed, progress)
         if labels is not None:
@@ -131,26 +163,17 @@ class ImportedModel:
     def _answer(
         self, x: ArrayLike, device: "Device | None", seed: int, progress: Progress
     ) -> Answer:
-        from neurotile.sim import settle
-
         wanted = self.inputs.to_volts(as_rows("x", x, self._graph.inputs))
-        config = self.configuration
-        volts = np.clip(wanted, 0, config.machine.dac.full_scale)
-        outside = (np.abs(volts - wanted) > config.machine.dac.step).any(axis=1)
+        dac = self.configuration.machine.dac
+        volts = np.clip(wanted, 0, dac.full_scale)
+        outside = (np.abs(volts - wanted) > dac.step).any(axis=1)
         clipped = np.zeros(len(volts), np.bool_)
-        out = np.empty((len(volts), len(self.outputs.gain)))
-        block = max(_READINGS // config.machine.neurons, 1)
+        out = np.empty((len(volts), self.network[OUTPUT].size))
+        block = max(_READINGS // sum(each.size for each in self.network.populations.values()), 1)
         with reporting("predicting", progress) as report:
             for first in range(0, len(volts), block):
                 rows = slice(first, first + block)
-                state = settle(config, {INPUT: volts[rows]}, device=device, seed=seed)
-                out[rows] = state[OUTPUT]
-                for name, values in state.items():
-                    clipped[rows] |= values.max(axis=1) >= config.machine.neuron.ceiling
-                    if name.endswith(PARTIAL) or (
-                        name == OUTPUT and not self._graph.layers[-1].rectified
-                    ):
-                        clipped[rows] |= values.min(axis=1) <= 0
+                out[rows], clipped[rows] = self._settle(volts[rows], device, seed)
                 report(min((first + block) / len(volts), 1))
         if outside.any() or clipped.sum() > _RARE * len(volts):
             flaws = ", unless the chips' flaws did it" if device and device.effects else ""
@@ -162,13 +185,30 @@ class ImportedModel:
             )
         return self._graph.finish(self.outputs.from_volts(out))
 
+    def _settle(self, volts: Floats, device: "Device | None", seed: int) -> tuple[Floats, Mask]:
+        """The volts of `y` for rows of volts, and in which of them a neuron clips."""
+        from neurotile.sim import settle
+
+        config = self.configuration
+        with warnings.catch_warnings():  # it would not say in how many rows
+            warnings.filterwarnings("ignore", "neurons clipped", NeurotileWarning)
+            state = settle(config, {INPUT: volts}, device=device, seed=seed)
+        clipped = np.zeros(len(volts), np.bool_)
+        for name, values in state.items():
+            clipped |= values.max(axis=1) >= config.machine.neuron.ceiling
+            if name.endswith(FINE):  # it rides on an offset
+                clipped |= values.min(axis=1) <= 0
+        return state[OUTPUT], clipped
+
     def __str__(self) -> str:
         lines = [f"{'layer':8}{'neurons':>9}{'partial sums':>14}{'synapses a weight':>19}  from"]
         for (name, passes), layer in zip(
             self._layout.passes.items(), self._graph.layers, strict=True
         ):
-            partial = self.network.populations.get(name + PARTIAL)
-            counts = f"{len(layer.bias):9,}{partial.size if partial else 0:14,}{passes:19}"
+            parts = (self.network.populations.get(name + each) for each in (PARTIAL, FINE))
+            counts = (
+                f"{len(layer.bias):9,}{sum(each.size for each in parts if each):14,}{passes:19}"
+            )
             lines.append(f"{name:8}{counts}  {layer.node!r}")
         if self._graph.host_nodes:
             lines.append(f"then on the host: {', '.join(self._graph.host_nodes)}")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurotile._files import atomic, read_bytes
-from neurotile.cli._outputs import FILE, check_outputs
+from neurotile._files import atomic, read_bytes, write_text
+from neurotile.cli._loading import load_machine
+from neurotile.cli._outputs import FILE, announce, check_outputs
 from neurotile.cli._program import working
-from neurotile.cli._shared import load_machine
 from neurotile.errors import FileError, ParameterError
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _LEGEND = """
 # Voltages and the model's own units: volts = gain * value + offset.
+# A signed output is the difference of two neurons.
 # y is the output before any final softmax, sigmoid or label stage.
 """
 
@@ -33,7 +34,9 @@ _LEGEND = """
     metavar="SHARE",
     help="RMS error to allow, of each output's range: 0.01.",
 )
-@click.option("--machine", metavar="FILE.toml", help="Round for the chips of this machine.")
+@click.option(
+    "--machine", metavar="prototype|FILE.toml", help="Round for the chips of this machine."
+)
 def command(
     source: Path,
     samples: Path | None,
@@ -70,13 +73,12 @@ def command(
             with scratch.open("a", encoding="utf-8", newline="\n") as file:
                 file.write(_LEGEND + "".join(f"# {line}\n" for line in table))
     if scaling:
-        with atomic(scaling) as scratch:
-            scratch.write_text("\n".join(table) + "\n", encoding="utf-8")
-    written = [path for path in (out, scaling) if path]
-    piped = not all(path.is_file() and path.parent != Path("/dev") for path in written)
+        write_text(scaling, "\n".join(table) + "\n")
+    piped = not all(
+        path.is_file() and path.parent != Path("/dev") for path in (out, scaling) if path
+    )
     click.echo(str(model), err=piped)
-    if written and not piped:
-        click.echo(f"Wrote {' and '.join(map(click.format_filename, written))}")
+    announce(out, scaling)
 
 
 def _read_samples(path: Path) -> Any:
@@ -97,6 +99,7 @@ def _read_samples(path: Path) -> Any:
 def _scaling_table(model: "ImportedModel") -> list[str]:
     lines = ["signal,gain,offset"]
     for name, each in (("x", model.inputs), ("y", model.outputs)):
-        pairs = zip(each.gain.tolist(), each.offset.tolist(), strict=True)
-        lines += [f"{name}[{k}],{gain:.9g},{offset:.9g}" for k, (gain, offset) in enumerate(pairs)]
+        for k, (gain, offset) in enumerate(zip(each.gain, each.offset, strict=True)):
+            signal = f"{name}[{2 * k}]-{name}[{2 * k + 1}]" if each.paired else f"{name}[{k}]"
+            lines.append(f"{signal},{gain:.9g},{offset:.9g}")
     return lines

@@ -11,27 +11,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-Array = NDArray[np.float64]
-
-MAX_ELEMENTS = 1 << 20  # of one tensor: the neurons of the largest machine
-MAX_WEIGHTS = 1 << 26
-
-
-class Unsupported(Exception):
-    """Why a node cannot be imported. The readers add the file and the node's name."""
-
-
-def check_size(shape: Sequence[int], limit: int = MAX_ELEMENTS) -> int:
-    """How many elements an array would have, if that is a workable number."""
-    if min(shape, default=1) < 1 or (size := math.prod(map(int, shape))) > limit:
-        raise Unsupported(
-            f"it needs an array of shape {tuple(map(int, shape))}, but the limit is 1 to "
-            f"{limit:,} elements; use a smaller model"
-        )
-    return size
+from neurotile._arrays import Array, Floats, Ints
+from neurotile.library.importers.refusals import MAX_WEIGHTS, Unsupported, check_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +23,7 @@ class Signal:
     """A tensor for one example: `(weights @ columns + bias).reshape(shape)`."""
 
     weights: sparse.csr_array
-    bias: Array
+    bias: Floats
     shape: tuple[int, ...]
 
     @classmethod
@@ -49,11 +33,11 @@ class Signal:
         return cls(sparse.csr_array((check_size(array.shape), 0)), array.ravel(), array.shape)
 
     @property
-    def places(self) -> NDArray[np.intp]:
+    def places(self) -> Ints:
         """The number of each element, in the tensor's shape."""
         return np.arange(len(self.bias)).reshape(self.shape)
 
-    def take(self, places: NDArray[np.intp]) -> "Signal":
+    def take(self, places: Ints) -> "Signal":
         """The elements at `places`, in that shape. A place of -1 gives zero."""
         size, flat = check_size(places.shape), places.ravel()
         rows = np.flatnonzero(flat >= 0)
@@ -65,7 +49,7 @@ class Signal:
         matrix = sparse.csr_array(matrix, dtype=np.float64)
         return Signal(matrix @ self.weights, matrix @ self.bias, tuple(map(int, shape)))
 
-    def dense(self, weights: NDArray[Any]) -> "Signal":
+    def dense(self, weights: Array) -> "Signal":
         """Weights `(to, from)` applied along the last axis."""
         if weights.ndim != 2 or self.shape[-1:] != weights.shape[1:]:
             raise Unsupported(
@@ -100,7 +84,7 @@ def concatenate(signals: Sequence[Signal], axis: int | None) -> Signal:
     return whole.take(np.concatenate(places, axis))
 
 
-def _broadcast(one: NDArray[Any], other: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _broadcast(one: Array, other: Array) -> tuple[Array, ...]:
     check_size(np.broadcast_shapes(one.shape, other.shape))
     return np.broadcast_arrays(one, other)
 
@@ -120,21 +104,21 @@ class Layer(NamedTuple):
 
     node: str
     weights: sparse.csr_array
-    bias: Array
+    bias: Floats
     rectified: bool
-    taus: Array | None
+    taus: Floats | None
 
-    def evaluate(self, columns: Array) -> Array:
+    def evaluate(self, columns: Floats) -> Floats:
         """The steady values `[neuron, example]` for columns `[column, example]`."""
-        sums: Array = self.weights @ columns[: self.weights.shape[1]] + self.bias[:, None]
+        sums: Floats = self.weights @ columns[: self.weights.shape[1]] + self.bias[:, None]
         return np.maximum(sums, 0) if self.rectified else sums
 
 
 class Answer(NamedTuple):
     """What the host makes of the last layer: a row of numbers for each example, and any labels."""
 
-    values: Array
-    labels: NDArray[Any] | None = None
+    values: Floats
+    labels: Array | None = None
 
 
 class Graph:
@@ -147,10 +131,10 @@ class Graph:
         self.input = self._newest(tuple(map(int, shape)))
         self.layers: list[Layer] = []
         self.host_nodes: list[str] = []
-        self.finish: Callable[[Array], Answer] = Answer
+        self.finish: Callable[[Floats], Answer] = Answer
 
     def add(
-        self, node: str, signal: Signal, *, rectified: bool, taus: Array | None = None
+        self, node: str, signal: Signal, *, rectified: bool, taus: Floats | None = None
     ) -> Signal:
         """Make a layer of `signal`, and return the layer's own signal."""
         weights = _widened(signal.weights, self.columns)
@@ -173,7 +157,7 @@ class Graph:
         ):
             self.add("output", signal, rectified=False)
 
-    def evaluate(self, columns: Array) -> Array:
+    def evaluate(self, columns: Floats) -> Floats:
         """The last layer `[neuron, example]`, from the inputs and any first layers' values."""
         for layer in self.layers:
             if layer.weights.shape[1] == len(columns):

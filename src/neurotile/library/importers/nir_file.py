@@ -8,8 +8,7 @@ graph without naming the node.
 
 import graphlib
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import reduce
 from typing import Any
 
@@ -18,7 +17,14 @@ import numpy as np
 from neurotile._files import StrPath, read_bytes
 from neurotile._lazy import optional
 from neurotile.errors import FileError
-from neurotile.library.importers.graph import MAX_WEIGHTS, Graph, Signal, Unsupported, check_size
+from neurotile.library.importers.graph import Graph, Signal
+from neurotile.library.importers.refusals import (
+    MALFORMED,
+    MAX_WEIGHTS,
+    Unsupported,
+    blaming,
+    check_size,
+)
 from neurotile.library.importers.windows import Window, convolve, pool
 
 Fields = dict[str, Any]
@@ -27,7 +33,6 @@ _KINDS = {"Input", "Output", "Affine", "Linear", "Scale", "Flatten", "IF", "LI",
 _KINDS |= {"Conv1d", "Conv2d", "SumPool2d", "AvgPool2d"}
 _JOINT = "joint"  # the Input or Output of a nested graph
 _DEEPEST = 32
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 def read_nir(path: StrPath) -> Graph:
@@ -40,40 +45,32 @@ def read_nir(path: StrPath) -> Graph:
             _unnest(_fields(h5py, file, 0)["node"], "", nodes, edges)
     except Unsupported as reason:
         raise FileError(f"{path}: {reason}") from None
-    except (OSError, RuntimeError, *_MALFORMED):
+    except (RuntimeError, *MALFORMED):
         raise FileError(f"{path}: it is damaged, or is not a NIR graph; export it again") from None
 
-    @contextmanager
-    def blaming(name: str) -> Iterator[None]:
-        place = f"{path}, node {name!r} ({nodes[name]['type']})"
-        try:
-            with np.errstate(all="ignore"):
-                yield
-        except Unsupported as reason:
-            raise FileError(f"{place}: {reason}") from None
-        except _MALFORMED as error:
-            raise FileError(f"{place}: it is malformed ({error}); export it again") from None
+    def at(name: str) -> AbstractContextManager[None]:
+        return blaming(f"{path}, node {name!r} ({nodes[name]['type']})")
 
     for name, node in nodes.items():
-        with blaming(name):
+        with at(name):
             if node["type"] not in {*_KINDS, _JOINT}:
                 raise Unsupported(
                     "it has no exact rate equivalent; of the neurons, only IF, LI and CubaLI can "
                     "be imported"
                 )
     first, last = (_only(path, nodes, kind) for kind in ("Input", "Output"))
-    with blaming(first):
+    with at(first):
         graph = Graph(np.ravel(nodes[first]["shape"]).tolist(), usual=(0.0, 1.0))
     signals = {first: graph.input}
     for name, sources in _in_order(path, nodes, edges, last):
-        with blaming(name):
+        with at(name):
             if name == first:
                 continue
             if not sources:
                 raise Unsupported("nothing leads to it; connect it or remove it")
             heard = reduce(Signal.plus, (signals[source] for source in sources))
             signals[name] = _apply(graph, name, nodes[name], heard)
-    with blaming(last):
+    with at(last):
         graph.end(signals[last])
     return graph
 

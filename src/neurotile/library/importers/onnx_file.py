@@ -1,18 +1,19 @@
 """Reads an ONNX rectifier network, by running its nodes symbolically on one example."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurotile._arrays import Array, Floats
 from neurotile._files import StrPath, read_bytes
 from neurotile._lazy import optional
 from neurotile.errors import FileError
-from neurotile.library.importers.graph import Answer, Array, Graph, Signal, Unsupported, concatenate
-from neurotile.library.importers.onnx_ops import FINAL, MOVES, ON_ARRAYS, ON_SIGNALS, Node, Tensor
+from neurotile.library.importers.graph import Answer, Graph, Signal, concatenate
+from neurotile.library.importers.onnx_ops import FINAL, MOVES, ON_ARRAYS, ON_SIGNALS, Node
+from neurotile.library.importers.refusals import Unsupported, blaming
 
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _INSTEAD = {
@@ -25,7 +26,7 @@ class _OnHost(NamedTuple):
     """A tensor that the host computes, with its value for an output of zeros."""
 
     since: Node
-    trial: Tensor
+    trial: Array
 
 
 def read_onnx(path: StrPath) -> Graph:
@@ -39,8 +40,7 @@ def read_onnx(path: StrPath) -> Graph:
         model = None
     if model is None or not (model.graph.node and model.graph.output):
         raise FileError(f"{path}: it is damaged, or is not an ONNX model; export it again")
-    with np.errstate(all="ignore"):  # weights that are not finite are refused by name
-        return _Reader(onnx, path, model).read()
+    return _Reader(onnx, path, model).read()
 
 
 class _Reader:
@@ -154,7 +154,7 @@ class _Reader:
         value = self.onnx.helper.get_attribute_value(attribute)
         return self._array(value) if isinstance(value, self.onnx.TensorProto) else value
 
-    def _array(self, tensor: Any) -> Tensor:
+    def _array(self, tensor: Any) -> Array:
         folder = Path(self.path).parent.resolve()
         for entry in tensor.external_data:
             if entry.key != "location":
@@ -166,22 +166,13 @@ class _Reader:
                 )
             if not (folder / entry.value).is_file():
                 raise Unsupported(f"its data file {entry.value!r} is missing; copy it here too")
-        array: Tensor = self.onnx.numpy_helper.to_array(tensor, str(folder))
+        array: Array = self.onnx.numpy_helper.to_array(tensor, str(folder))
         if array.dtype.kind == "O":
             return array.astype(str)
         return array if array.dtype.kind in "biu" else array.astype(np.float64)
 
-    @contextmanager
-    def _blaming(self, place: str) -> Iterator[None]:
-        malformed = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError)
-        try:
-            yield
-        except Unsupported as reason:
-            raise FileError(f"{self.path}, {place}: {reason}") from None
-        except (*malformed, self.onnx.checker.ValidationError) as error:
-            raise FileError(
-                f"{self.path}, {place}: it is malformed ({error}); export the model again"
-            ) from None
+    def _blaming(self, place: str) -> AbstractContextManager[None]:
+        return blaming(f"{self.path}, {place}", self.onnx.checker.ValidationError)
 
 
 @dataclass(frozen=True)
@@ -189,11 +180,11 @@ class _HostStage:
     """The final softmax, sigmoid or label nodes. They run on one example at a time, as traced."""
 
     exits: dict[str, tuple[int, ...]]
-    constants: dict[str, Tensor]
+    constants: dict[str, Array]
     steps: list[tuple[Node, list[str], str]]
     outputs: list[str]
 
-    def __call__(self, rows: Array) -> Answer:
+    def __call__(self, rows: Floats) -> Answer:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.exits.values()])[:-1]
         results = []
         for row in rows if len(rows) else np.zeros((1, rows.shape[1])):

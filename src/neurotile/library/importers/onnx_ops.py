@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse, special
 
-from neurotile.library.importers.graph import Signal, Unsupported, concatenate
+from neurotile._arrays import Array
+from neurotile.library.importers.graph import Signal, concatenate
+from neurotile.library.importers.refusals import Unsupported
 from neurotile.library.importers.windows import Window, convolve, pad, pool
-
-Tensor = NDArray[Any]
 
 _FLOATS = {1, 10, 11, 16}  # TensorProto's FLOAT, FLOAT16, DOUBLE and BFLOAT16
 _STRING = 8
@@ -38,13 +37,13 @@ class Node:
         """An attribute."""
         return self.attributes.get(name, default)
 
-    def axes(self, operand: Tensor | None) -> tuple[int, ...] | None:
+    def axes(self, operand: Array | None) -> tuple[int, ...] | None:
         """The axes, which moved from an attribute to an operand in later opsets."""
         axes = self.get("axes") if operand is None else operand
         return None if axes is None else tuple(int(axis) for axis in np.ravel(axes))
 
 
-def _reshape(node: Node, data: Tensor, shape: Tensor | None = None) -> Tensor:
+def _reshape(node: Node, data: Array, shape: Array | None = None) -> Array:
     sizes = [int(size) for size in (node.get("shape") if shape is None else shape)]
     sizes = [data.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
     if sizes[:1] == [node.batch] and data.shape[:1] == (1,):
@@ -52,7 +51,7 @@ def _reshape(node: Node, data: Tensor, shape: Tensor | None = None) -> Tensor:
     return data.reshape(sizes)
 
 
-def _slice(node: Node, data: Tensor, *given: Tensor | None) -> Tensor:
+def _slice(node: Node, data: Array, *given: Array | None) -> Array:
     starts, ends, axes, steps = (*given, None, None)[:4] if given else (None,) * 4
     starts, ends = (node.get("starts"), node.get("ends")) if starts is None else (starts, ends)
     cuts = [slice(None)] * data.ndim
@@ -61,13 +60,13 @@ def _slice(node: Node, data: Tensor, *given: Tensor | None) -> Tensor:
     return data[tuple(cuts)]
 
 
-def _cast(node: Node, data: Tensor) -> Tensor:
+def _cast(node: Node, data: Array) -> Array:
     if node.get("to") == _STRING:
         return data.astype(str)
     return data.astype(np.float64 if node.get("to") in _FLOATS else np.int64)
 
 
-MOVES: dict[str, Callable[..., Tensor]] = {
+MOVES: dict[str, Callable[..., Array]] = {
     "Identity": lambda node, data: data,
     "Dropout": lambda node, data, *_: data,
     "Reshape": _reshape,
@@ -81,13 +80,13 @@ MOVES: dict[str, Callable[..., Tensor]] = {
 """Operators that only move elements, so that they can be applied to a signal's `places`."""
 
 
-def _divide(node: Node, one: Tensor, other: Tensor) -> Tensor:
-    quotient: Tensor = one / other
+def _divide(node: Node, one: Array, other: Array) -> Array:
+    quotient: Array = one / other
     return quotient.astype(np.int64) if np.result_type(one, other).kind in "iu" else quotient
 
 
-def _softmax(function: Callable[..., Tensor]) -> Callable[[Node, Tensor], Tensor]:
-    def apply(node: Node, data: Tensor) -> Tensor:
+def _softmax(function: Callable[..., Array]) -> Callable[[Node, Array], Array]:
+    def apply(node: Node, data: Array) -> Array:
         if node.opset >= 13 or data.ndim == 1:
             return function(data, axis=node.get("axis", -1))
         rows = math.prod(data.shape[: node.get("axis", 1)])
@@ -96,14 +95,14 @@ def _softmax(function: Callable[..., Tensor]) -> Callable[[Node, Tensor], Tensor
     return apply
 
 
-def _argmax(node: Node, data: Tensor) -> Tensor:
+def _argmax(node: Node, data: Array) -> Array:
     axis, keep = node.get("axis", 0), bool(node.get("keepdims", 1))
     if node.get("select_last_index"):
         return np.asarray(data.shape[axis] - 1 - np.flip(data, axis).argmax(axis, keepdims=keep))
     return np.asarray(data.argmax(axis, keepdims=keep))
 
 
-FINAL: dict[str, Callable[..., Tensor]] = {
+FINAL: dict[str, Callable[..., Array]] = {
     "Softmax": _softmax(special.softmax),
     "LogSoftmax": _softmax(special.log_softmax),
     "Sigmoid": lambda node, data: special.expit(data),
@@ -112,7 +111,7 @@ FINAL: dict[str, Callable[..., Tensor]] = {
 }
 """Operators that start the stage that runs on the host."""
 
-ON_ARRAYS: dict[str, Callable[..., Tensor]] = {
+ON_ARRAYS: dict[str, Callable[..., Array]] = {
     **MOVES,
     **FINAL,
     "Add": lambda node, one, other: one + other,
@@ -135,7 +134,7 @@ def _fixed(*operands: Any) -> None:
         )
 
 
-def _signal(operand: Signal | Tensor) -> Signal:
+def _signal(operand: Signal | Array) -> Signal:
     return operand if isinstance(operand, Signal) else Signal.constant(operand)
 
 
@@ -196,11 +195,11 @@ def _window(node: Node, data: Signal, kernel: Any) -> Window:
     return window
 
 
-def _by_channel(data: Signal, values: Tensor) -> Tensor:
+def _by_channel(data: Signal, values: Array) -> Array:
     return values.astype(np.float64).reshape((-1,) + (1,) * (len(data.shape) - 2))
 
 
-def _conv(node: Node, data: Signal, weights: Tensor, bias: Tensor | None = None) -> Signal:
+def _conv(node: Node, data: Signal, weights: Array, bias: Array | None = None) -> Signal:
     _fixed(weights, bias)
     result = convolve(data, weights, _window(node, data, weights.shape[2:]), node.get("group", 1))
     return result if bias is None else result.plus(_by_channel(result, bias))
@@ -226,14 +225,14 @@ def _mean(data: Signal, axes: tuple[int, ...], keep: bool) -> Signal:
     return data.through(sparse.csr_array(entries), (kept if keep else kept.squeeze(axes)).shape)
 
 
-def _reduce_mean(node: Node, data: Signal, axes: Tensor | None = None) -> Signal:
+def _reduce_mean(node: Node, data: Signal, axes: Array | None = None) -> Signal:
     chosen = node.axes(axes)
     if not chosen or any(axis % len(data.shape) == 0 for axis in chosen):
         raise Unsupported("it averages over the batch; give it axes that leave out the first")
     return _mean(data, chosen, bool(node.get("keepdims", 1)))
 
 
-def _normalise(node: Node, data: Signal, *figures: Tensor) -> Signal:
+def _normalise(node: Node, data: Signal, *figures: Array) -> Signal:
     _fixed(*figures)
     if node.get("training_mode"):
         raise Unsupported("it is in training mode; export the model in evaluation mode")

@@ -5,44 +5,66 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurotile._arrays import Floats
 from neurotile.errors import ParameterError
-from neurotile.library.importers.graph import Array
 
 _ROWS = 1000  # the rows from which ranges are measured
 _DEVIATIONS = 3.0
 _MARGIN = 0.1  # of a range, at each end
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Scaling:
-    """`volts = gain * value + offset`, for each element."""
+    """`volts = gain * value + offset`, for each of a model's inputs or outputs."""
 
-    gain: Array
-    offset: Array
+    gain: Floats
+    """Volts for each of the model's own units."""
+    offset: Floats
+    """The volts that stand for a value of 0."""
+    paired: bool = False
+    """Whether those volts are a difference: for value `k`, element `2k` less element `2k + 1`."""
 
-    def to_volts(self, values: ArrayLike) -> Array:
+    def to_volts(self, values: ArrayLike) -> Floats:
         """Rows of values as rows of voltages."""
-        return np.asarray(values, dtype=np.float64) * self.gain + self.offset
+        volts = _with_width("values", values, len(self.gain)) * self.gain + self.offset
+        if not self.paired:
+            return volts
+        pairs = np.maximum(np.stack([volts, -volts], axis=-1), 0)
+        return pairs.reshape(*volts.shape[:-1], 2 * len(self.gain))
 
-    def from_volts(self, volts: ArrayLike) -> Array:
+    def from_volts(self, volts: ArrayLike) -> Floats:
         """Rows of voltages as rows of values."""
-        return (np.asarray(volts, dtype=np.float64) - self.offset) / self.gain
+        given = _with_width("volts", volts, len(self.gain) * (2 if self.paired else 1))
+        signed = given[..., ::2] - given[..., 1::2] if self.paired else given
+        return (signed - self.offset) / self.gain
 
 
-def as_rows(name: str, values: ArrayLike, size: int) -> Array:
-    """Examples of any shape as `(rows, size)`."""
+def _with_width(name: str, values: ArrayLike, width: int) -> Floats:
+    array = np.atleast_1d(_real(name, values))
+    if array.shape[-1] != width:
+        raise ParameterError(f"{name} has shape {array.shape}; give rows of {width}")
+    return array
+
+
+def _real(name: str, values: ArrayLike) -> Floats:
     try:
         array = np.asarray(values)
     except ValueError:
         array = np.empty(0, object)
     if array.dtype.kind not in "biuf":
         raise ParameterError(f"{name} must be an array of real numbers, one example in each row")
+    return array.astype(np.float64, copy=False)
+
+
+def as_rows(name: str, values: ArrayLike, size: int) -> Floats:
+    """Examples of any shape as `(rows, size)`."""
+    array = _real(name, values)
     if np.prod(array.shape[1:]) != size and array.size != size:
         raise ParameterError(
             f"{name} has shape {array.shape}, but the model takes {size} numbers for each "
             f"example; give an array of shape (rows, {size})"
         )
-    rows = array.reshape(-1, size).astype(np.float64)
+    rows = array.reshape(-1, size)
     if len(bad := np.argwhere(~np.isfinite(rows))):
         row, column = bad[0]
         raise ParameterError(
@@ -51,7 +73,7 @@ def as_rows(name: str, values: ArrayLike, size: int) -> Array:
     return rows
 
 
-def bounds(values: Array) -> tuple[Array, Array]:
+def bounds(values: Floats) -> tuple[Floats, Floats]:
     """The range to allow for each signal of `[signal, example]`: wider than the examples'."""
     mean, reach = values.mean(axis=1), _DEVIATIONS * values.std(axis=1)
     low, high = values.min(axis=1), values.max(axis=1)
@@ -59,7 +81,7 @@ def bounds(values: Array) -> tuple[Array, Array]:
     return np.minimum(low - margin, mean - reach), np.maximum(high + margin, mean + reach)
 
 
-def working_set(samples: Array) -> Array:
+def working_set(samples: Floats) -> Floats:
     """A fixed number of rows like `samples`, the most extreme ones among them.
 
     Few samples understate every range, so they are made up with jittered crosses of two.
@@ -77,7 +99,7 @@ def working_set(samples: Array) -> Array:
     return np.vstack([samples, np.where(samples.min(axis=0) == 0, np.abs(crosses), crosses)])
 
 
-def guessed_samples(size: int, low: float, high: float) -> Array:
+def guessed_samples(size: int, low: float, high: float) -> Floats:
     """Stand-ins for samples: dense and sparse rows, of one sign and of both."""
     rng = np.random.default_rng(0)
     rows = rng.uniform(low, high, (_ROWS, size))

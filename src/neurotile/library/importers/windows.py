@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from scipy import sparse
 
-from neurotile.library.importers.graph import MAX_WEIGHTS, Signal, Unsupported, check_size
+from neurotile._arrays import Array, Ints
+from neurotile.library.importers.graph import Signal
+from neurotile.library.importers.refusals import MAX_WEIGHTS, Unsupported, check_size
 
 
 class Window(NamedTuple):
@@ -40,7 +41,7 @@ def pad(signal: Signal, pads: Sequence[tuple[int, int]]) -> Signal:
     return signal.take(_padded(signal, pads))
 
 
-def convolve(signal: Signal, weights: NDArray[Any], window: Window, groups: int) -> Signal:
+def convolve(signal: Signal, weights: Array, window: Window, groups: int) -> Signal:
     """Cross-correlation with `weights` of shape `(out, channels / groups, *kernel)`."""
     heard, space = _patches(signal, window)
     channels, positions, taps = heard.shape
@@ -71,13 +72,13 @@ def pool(signal: Signal, window: Window, *, mean: bool) -> Signal:
     return total.times(1 / counts.reshape(total.shape)) if mean else total
 
 
-def _padded(signal: Signal, pads: Sequence[tuple[int, int]]) -> NDArray[np.intp]:
+def _padded(signal: Signal, pads: Sequence[tuple[int, int]]) -> Ints:
     widths = [(0, 0)] * (len(signal.shape) - len(pads)) + list(pads)
     check_size([size + sum(both) for size, both in zip(signal.shape, widths, strict=True)])
     return np.pad(signal.places, widths, constant_values=-1)
 
 
-def _patches(signal: Signal, window: Window) -> tuple[NDArray[np.intp], tuple[int, ...]]:
+def _patches(signal: Signal, window: Window) -> tuple[Ints, tuple[int, ...]]:
     """The element `[channel, position, tap]` under the kernel, or -1; and the positions' shape."""
     rank = len(window.kernel)
     if min(*window.kernel, *window.strides, *window.dilations) < 1:

@@ -1,0 +1,109 @@
+"""Writes the chains of every layer as one network."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from neurotile._arrays import Array, Floats, Ints
+from neurotile.library.importers.chains import Builder, Chains
+from neurotile.network import Network
+
+INPUT, OUTPUT, TRIM = "x", "y", "trim"
+"""Names in the network. Hidden layers are `h1`, `h2`, ..."""
+PARTIAL, FINE = ".partial", ".fine"
+"""Of the stages that lead up to `h1`, `h1.partial` has the pairs and `h1.fine` the others."""
+_REFERENCE = "(reference)"
+
+_Block = tuple[Array, Array, Array]
+"""Gains, targets and sources, which broadcast to `[chain, sign, synapse]`."""
+
+
+class Group(NamedTuple):
+    """The chains that compute some rows of a layer from some of the graph's columns."""
+
+    rows: Ints
+    columns: Ints
+    tau: float  # 0 for none
+    chains: Chains
+
+
+class _Cells(NamedTuple):
+    """The neurons of one stage."""
+
+    population: str
+    places: Ints  # [chain, sign]
+    signs: Floats
+
+
+def wire(builder: Builder, inputs: int, layers: dict[str, list[Group]]) -> Network:
+    """The network from `INPUT` to the last of `layers`."""
+    network, constants, slope = Network(), builder.gains.constants, builder.machine.neuron.slope
+    network.input(INPUT, inputs)
+    spans = {INPUT: range(inputs)}  # of the graph's columns
+    blocks: dict[tuple[str, str, float], list[_Block]] = defaultdict(list)
+    for name, groups in layers.items():
+        sizes = dict.fromkeys([name + FINE, name + PARTIAL, name], 0)
+        for group in groups:
+            for route, block in _synapses(group, _number(name, group, sizes), spans):
+                blocks[route].append(block)
+        for target, size in sizes.items():
+            if size:
+                gains, places, _ = _flatten(blocks.pop((_REFERENCE, target, 0)))
+                bias = gains[np.argsort(places)] * constants[0] / slope
+                network.population(target, size, threshold=0 - bias)
+        columns = sum(map(len, spans.values()))
+        spans[name] = range(columns, columns + sizes[name])
+    # Declared any earlier, these would push the first stages out of step with the tiles.
+    network.population(TRIM, len(constants) - 1, threshold=-constants[1:] / slope)
+    for (source, target, tau), parts in blocks.items():
+        gains, to, origin = _flatten(parts)
+        if gains.any():
+            shape = network[target].size, network[source].size
+            weights = sparse.coo_array((gains / slope, (to, origin)), shape)
+            network.connect(source, target, weights, tau=tau or None)
+    return network
+
+
+def _synapses(
+    group: Group, stages: Iterator[_Cells], spans: dict[str, range]
+) -> Iterator[tuple[tuple[str, str, float], _Block]]:
+    """What each stage hears, by its source, its target and its time constant."""
+    before = None
+    for stage, cells in zip(group.chains.stages, stages, strict=True):
+        target, rows, signs = cells.population, cells.places[..., None], cells.signs[:, None]
+        constants = signs * stage.constants[:, None]
+        yield (_REFERENCE, target, 0), (constants[..., :1], rows, np.zeros(1))
+        yield (TRIM, target, 0), (constants[..., 1:], rows, np.arange(constants.shape[2] - 1))
+        if before:
+            links = signs * stage.link[:, None, None] * before.signs
+            yield (before.population, target, 0), (links, rows, before.places[:, None])
+        before, heard = cells, group.columns[stage.window]
+        for source, span in spans.items():
+            own = (heard >= span.start) & (heard < span.stop)
+            weights = signs * stage.weights[:, None, own]
+            yield (source, target, group.tau), (weights, rows, heard[own] - span.start)
+
+
+def _number(layer: str, group: Group, sizes: dict[str, int]) -> Iterator[_Cells]:
+    """Give each stage its neurons, and count them in `sizes`.
+
+    Those that hear one window come together, which is how the placer recognises a column.
+    """
+    for stage in group.chains.stages:
+        signs = np.array([1.0, -1.0] if stage.paired else [1.0])
+        if stage is group.chains.stages[-1]:
+            name, firsts = layer, group.rows * len(signs)
+        else:
+            name = layer + (PARTIAL if stage.paired else FINE)
+            firsts = sizes[name] + np.arange(len(group.rows)) * len(signs)
+        sizes[name] += len(firsts) * len(signs)
+        yield _Cells(name, firsts[:, None] + np.arange(len(signs)), signs)
+
+
+def _flatten(blocks: list[_Block]) -> list[Array]:
+    """Each field of all blocks as one vector, after broadcasting within a block."""
+    broadcast = (np.broadcast_arrays(*block) for block in blocks)
+    return [np.concatenate(field, axis=None) for field in zip(*broadcast, strict=True)]
