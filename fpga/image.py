@@ -101,6 +101,7 @@ def make_image(
     words[tile, row, : machine.lines] = _signed("a gain", gains, 2.0**-GAIN_POINT)
 
     signals, taus = _through_filters(netlist, parts)
+    _check_filters(taus[parts.gains.any(axis=2)], emulator.step)
     sources = _source_words(netlist, emulator, places, machine.reference / unit)
     words[tile, SOURCES, : machine.lines] = sources[signals[owner]]
     # A neuron that moves once a step lags more than an analog one. Its filters make that up.
@@ -177,6 +178,14 @@ def _through_filters(netlist: Netlist, parts: Parts) -> tuple[Ints, Floats]:
             "emulator has one on each line; put a neuron between them"
         )
     return np.where(chained, 0, signals), taus[netlist.lines]
+
+
+def _check_filters(taus: Floats, step: float) -> None:
+    if (shortest := taus[taus > 0].min(initial=np.inf)) < step:
+        raise ParameterError(
+            f"a filter's time constant of {shortest:.3g} s is less than the emulator's step of "
+            f"{step:g} s; build it with a shorter --step"
+        )
 
 
 def _source_words(netlist: Netlist, emulator: Emulator, places: Ints, reference: float) -> Ints:

@@ -201,5 +201,7 @@ def test_what_does_not_fit_is_refused_with_a_remedy():
     ]:
         with pytest.raises(ParameterError, match=words):
             make_image(config, Emulator())
+    with pytest.raises(ParameterError, match=r"0\.005 s is less than the emulator's step of 0\.01"):
+        make_image(chain(tau=5e-3), Emulator(rate=100))
     with pytest.raises(ParameterError, match="lanes must be"):
         Emulator(lanes=3)

@@ -12,6 +12,7 @@ from neurotile.cli._program import working
 from neurotile.cli._runs import prepare_run
 
 _TICK = 1e-6  # s, at most
+_FINEST = 1e-9  # s: a cycle of the fastest control board
 
 
 @click.command("cosim")
@@ -30,6 +31,8 @@ def command(simulator: str, waves: Path | None, **options: Any) -> None:
     the ADC. Inputs pass the DACs on any device, so they are clipped to their range, with a warning.
     A missing HDL simulator is installed from conda-forge into a cache folder.
     """
+    if options["sample"] < _FINEST:
+        raise click.UsageError(f"Give a --sample of at least 1ns, not {options['sample']:g} s.")
     if waves:
         from neurotile.hw.runner import wave_format
 
