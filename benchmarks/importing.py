@@ -5,7 +5,8 @@
 DATA holds `onnx/*.onnx` and `mnist/mnist.npz`. MNIST models are scaled on 1,000 training images
 and scored on the 10,000 test images. The others are scaled and scored on separate sets of 1,000
 rows, uniform on [-1, 1], by the worst output's RMS error as a share of its range. Flawed chips
-are scored by the mean of five, without calibration. Times are CPU seconds.
+are scored by the mean of 5 sets for MNIST and 20 for the rest, without calibration. Times are
+CPU seconds.
 """
 
 import sys
@@ -21,7 +22,6 @@ import neurotile as nt
 from neurotile.sim.device import Mismatch
 
 FLAWED = {"typical": nt.Device.typical(), "10%": nt.Device.typical() + Mismatch.level(0.1)}
-CHIPS = 5
 
 
 def reference(path, rows):
@@ -64,10 +64,10 @@ def measure(path, samples, rows, labels):
             return (y.argmax(axis=1) == labels).mean()
         return (np.sqrt(np.square(y - exact).mean(axis=0)) / np.ptp(exact, axis=0)).max()
 
-    scores = [score(exact), score(ideal)]
+    scores, seeds = [score(exact), score(ideal)], range(20 if labels is None else 5)
     with warnings.catch_warnings(action="ignore", category=nt.NeurotileWarning):  # of clipping
         for device in FLAWED.values():
-            chips = (model.predict(rows, device=device, seed=seed) for seed in range(CHIPS))
+            chips = (model.predict(rows, device=device, seed=seed) for seed in seeds)
             scores.append(np.mean([score(y) for y in chips]))
     return (
         f"{config.report.resources['tiles'].used:6}"

@@ -89,6 +89,13 @@ def test_a_machine_that_is_too_small_gets_a_remedy(small):
         model.predict(uniform(1, 4))
 
 
+def test_a_network_that_is_slow_to_route_is_announced(small, monkeypatch):
+    neurons = sum(each.size for each in small[1].network.populations.values())
+    monkeypatch.setattr("neurotile.imported._SLOW", neurons - 1)
+    with pytest.warns(nt.NeurotileWarning, match=f"{neurons} neurons.*minutes.*larger tolerance"):
+        nt.import_onnx(small[0], uniform(300, 4))
+
+
 def test_a_convolutional_network(tmp_path):
     m, x = Model("n", 1, 8, 8), uniform(300, 1, 8, 8)
     maps = m.Conv("x", uniform(4, 1, 3, 3), uniform(4), pads=[1] * 4)

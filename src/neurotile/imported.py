@@ -1,7 +1,7 @@
 """Models trained in other tools, run on the machine in their own units."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from neurotile.sim import Device
 
 _READINGS = 1 << 24  # voltages held at a time
+_SLOW = 1 << 15  # neurons: from about here, placing and routing take minutes
 _RARE = 0.05  # of the rows: among thousands of neurons, one may graze a limit without harm
 
 
@@ -72,21 +73,35 @@ def _import(
     elif ((rows := as_rows("samples", samples, graph.inputs)) == rows[:1]).all():
         raise ParameterError("samples must hold at least two different rows, to show a range")
     layout = lay_out(graph, rows, machine or Machine(1, 1), tolerance)
-    if samples is None:
-        warnings.warn(
+    for doubt in _doubts(graph, layout, tolerance, guessed=samples is None):
+        warnings.warn(f"{path}: {doubt}", NeurotileWarning, stacklevel=3)
+    return ImportedModel(graph, layout, machine)
+
+
+def _doubts(graph: Graph, layout: Layout, tolerance: float, *, guessed: bool) -> Iterator[str]:
+    """What the user should know before relying on a layout."""
+    if guessed:
+        yield (
             "no samples were given, so inputs are taken to lie between {:g} and {:g}; give typical "
-            "inputs, or signals may clip".format(*graph.usual),
-            NeurotileWarning,
-            stacklevel=3,
+            "inputs, or signals may clip".format(*graph.usual)
         )
     elif layout.error > tolerance:
-        warnings.warn(
-            f"{path}: on the samples an output is off by {layout.error:.2%} of its range, above "
-            f"the tolerance of {tolerance:.2%}; use a finer gain code, or a larger tolerance",
-            NeurotileWarning,
-            stacklevel=3,
+        yield (
+            f"on the samples an output is off by {layout.error:.2%} of its range, above the "
+            f"tolerance of {tolerance:.2%}; use a finer gain code, or a larger tolerance"
         )
-    return ImportedModel(graph, layout, machine)
+    if layout.neurons > _SLOW:
+        yield (
+            f"the network has {layout.neurons:,} neurons, so compiling it may take minutes, and "
+            f"may fail; {_shrinking(layout)}"
+        )
+
+
+def _shrinking(layout: Layout) -> str:
+    """The remedy for a network that is too large."""
+    if max(layout.passes.values()) > 1:
+        return "importing with a larger tolerance makes it smaller"
+    return "only a smaller model makes it smaller"
 
 
 class ImportedModel:
@@ -129,8 +144,7 @@ class ImportedModel:
         try:
             return compile(self.network, self._machine)
         except CompileError as error:
-            if max(self._layout.passes.values()) > 1:
-                error.args = (f"{error}. Importing with a larger tolerance makes it smaller",)
+            error.args = (f"{error}; {_shrinking(self._layout)}",)
             raise
 
     def predict(
@@ -169,7 +183,7 @@ class ImportedModel:
         outside = (np.abs(volts - wanted) > dac.step).any(axis=1)
         clipped = np.zeros(len(volts), np.bool_)
         out = np.empty((len(volts), self.network[OUTPUT].size))
-        block = max(_READINGS // sum(each.size for each in self.network.populations.values()), 1)
+        block = max(_READINGS // self._layout.neurons, 1)
         with reporting("predicting", progress) as report:
             for first in range(0, len(volts), block):
                 rows = slice(first, first + block)

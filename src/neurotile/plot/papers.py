@@ -9,11 +9,11 @@ from matplotlib.ticker import EngFormatter
 
 from neurotile._checks import one_of
 from neurotile.compiler import compile
-from neurotile.errors import ParameterError
+from neurotile.errors import ParameterError, SimulationError
 from neurotile.library import winner_take_all
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, new_figure
 from neurotile.plot.dynamics import draw_branch, draw_diagram
-from neurotile.sim import simulate
+from neurotile.sim import Trace, simulate
 from neurotile.sim.blocks import bifurcations, frequency, sweep
 from neurotile.sim.chips import (
     ImpulseNeuron,
@@ -53,8 +53,8 @@ def _neuron(**flaws: Any) -> Figure:
     _label(panels["B"], "At 20 nA", "time (ms)", "V")
     for branch in diagram.cycles:
         draw_branch(panels["C"], branch, branch.frequency, COLOURS[0])
-    panels["C"].xaxis.set_major_formatter(EngFormatter())
-    _label(panels["C"], "Frequency", "injected current (A)", "Hz")
+    panels["C"].xaxis.set_major_formatter(EngFormatter("A"))
+    _label(panels["C"], "Frequency", "injected current", "Hz")
     return figure
 
 
@@ -65,7 +65,7 @@ def _swimmer(**flaws: Any) -> Figure:
     *waves, lags = figure.subplots(1, 3)
     models = {"Descending stronger": forward, "Ascending stronger": backward}
     for (title, model), axes, colour in zip(models.items(), waves, COLOURS, strict=False):
-        trace = model.simulate(duration=1.2, sample=1e-4)
+        trace = _swim(model)
         t, left = 1e3 * (trace.t[-600:] - trace.t[-600]), trace["v"][-600:, ::2]
         axes.plot(t, np.arange(1, 13) + 0.4 - left / 6, color=colour, lw=1.1)
         axes.set(ylim=(12.7, 0.3), yticks=range(1, 13))
@@ -79,6 +79,14 @@ def _swimmer(**flaws: Any) -> Figure:
         _label(axes, title, "time (ms)", "left neuron of each segment, from the head", note)
     _label(lags, "Lag behind the head", "segment", "cycles")
     return figure
+
+
+def _swim(model: Swimmer) -> Trace:
+    while True:
+        try:
+            return model.simulate(duration=1.2, sample=1e-4)
+        except SimulationError:  # mismatch has made a neuron too fast for the step
+            model = model.replace(step=model.step / 2)
 
 
 def _winner(**flaws: Any) -> Figure:

@@ -38,6 +38,11 @@ class Layout:
     error: float
     """The worst output's RMS error on the samples, as a share of its range, on ideal chips."""
 
+    @property
+    def neurons(self) -> int:
+        """How many the network has."""
+        return sum(each.size for each in self.network.populations.values())
+
 
 def lay_out(graph: Graph, samples: Floats, machine: Machine, tolerance: float) -> Layout:
     """A network for the chips of `machine` that computes `graph` on rows like `samples`."""
