@@ -1,9 +1,9 @@
 """1,000 typical chips of a 64-neuron network for 100 ms each, beside ngspice on one of them."""
 
-import time
 import warnings
 
 import numpy as np
+from common import timed
 
 import neurotile as nt
 from neurotile.explore import Study, run_ngspice
@@ -11,12 +11,6 @@ from neurotile.library.workloads import dense63, grid, stimulus
 
 CHIPS = 1000
 DURATION = 0.1
-
-
-def timed(function):
-    started = time.perf_counter()
-    result = function()
-    return time.perf_counter() - started, result
 
 
 def measure(name, net):

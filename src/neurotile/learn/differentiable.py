@@ -166,10 +166,8 @@ class Differentiable:
                     if lumped:
                         squares += each.apply(gains**2, line**2)
                 variance = mismatch.offset**2 + (spread**2 * squares + 1e-9 if lumped else 0.0)
-                sums = (
-                    chips.strength * sums + corner.offset + chips.errors[name] * jnp.sqrt(variance)
-                )
-                sums *= chips.slopes[name]
+                error = chips.errors[name] * jnp.sqrt(variance)
+                sums = chips.slopes[name] * (chips.strength * sums + corner.offset + error)
                 signals[name] = self._fire(name, sums, readings.get(name), output)
             held = [
                 decay * filtered(k) + (1 - decay - chips.shares[k]) * signals[self.filters[k][0]]
