@@ -34,7 +34,8 @@ def fit_smallest(fitter: Fitter, chips: Machine) -> Fit:
             except CompileError as error:
                 failure = error
     except ParameterError as limit:
-        raise CompileError(f"the network needs too large a machine: {limit}") from None
+        size = str(limit).partition(";")[0]  # its remedy is for those who choose a machine
+        raise CompileError(f"the network is too large: {size}; compile it in parts") from None
     assert failure is not None
     raise failure
 
