@@ -13,11 +13,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Board", "BuildReport", "Emulator", "build", "program"]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    board=["Board"],
-    design=["Emulator"],
-    flow=["build"],
-    report=["BuildReport"],
-    toolchain=["program"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -25,12 +25,4 @@ __all__ = [
     "write_hdl",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    pins=["ConfigDriver", "Monitor", "SerialPort", "start_board"],
-    ports=["ConfigOp"],
-    register_map=["locate_synapse"],
-    runner=["run_cocotb"],
-    swim=["SwimChain"],
-    verilog=["convert", "write_hdl"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

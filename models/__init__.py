@@ -24,13 +24,4 @@ __all__ = [
     "SubsequenceKernel",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    **{
-        "cascade.estimator": ["CascadeSVC"],
-        "newscast.estimator": ["NewscastEM"],
-        "newscast.gossip": ["Gossip"],
-        "strings.subsequence": ["SubsequenceKernel"],
-        "strings.transitions": ["FSAKernel", "FisherKernel", "NGramKernel"],
-    },
-)
+__getattr__, __dir__ = lazy_exports(__name__)

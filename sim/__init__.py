@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from neurotile._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from neurotile.sim.cochlea import Cochlea
     from neurotile.sim.device import Device
-    from neurotile.sim.retina import Retina
     from neurotile.sim.runs import simulate, simulate_batch
+    from neurotile.sim.sensors.cochlea import Cochlea
+    from neurotile.sim.sensors.retina import Retina
+    from neurotile.sim.sensors.sound import Sound
     from neurotile.sim.simulator import Simulator
     from neurotile.sim.snapshot import Snapshot
-    from neurotile.sim.sound import Sound
+    from neurotile.sim.spice import spice_netlist
     from neurotile.sim.steady import settle
     from neurotile.sim.stimulus_file import read_stimulus
     from neurotile.sim.trace import Trace
@@ -28,18 +29,7 @@ __all__ = [
     "settle",
     "simulate",
     "simulate_batch",
+    "spice_netlist",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    cochlea=["Cochlea"],
-    retina=["Retina"],
-    sound=["Sound"],
-    stimulus_file=["read_stimulus"],
-    device=["Device"],
-    runs=["simulate", "simulate_batch"],
-    simulator=["Simulator"],
-    snapshot=["Snapshot"],
-    steady=["settle"],
-    trace=["Trace"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -86,6 +86,3 @@ class Circuit:
 def rectify(sums: Floats, floors: Floats, ceilings: Floats) -> Floats:
     """The neuron curve."""
     return np.where(sums > 0, np.minimum(floors + sums, ceilings), 0.0)
-
-
-Array = Floats  # TEMPORARY

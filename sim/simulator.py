@@ -17,7 +17,6 @@ from neurotile.sim.clipping import by_population
 from neurotile.sim.clock import LONGEST, to_ticks
 from neurotile.sim.conversion import Conversion
 from neurotile.sim.device import Converters, Device, Noise
-from neurotile.sim.device.converters import ConverterPair
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.engine import Engine, State, hold
@@ -67,7 +66,6 @@ class Simulator:
         self._noise_seed = whole("noise_seed", seed if noise_seed is None else noise_seed)
         noise = self._silicon.device.get(Noise)
         self._noise = NoiseStream(noise, machine.neurons, self._noise_seed) if noise else None
-        self.converters = ConverterPair(machine, self._silicon.device.get(Converters))
         self._build(config)
         if initial is not None:
             self._engine.load(State(0, self._initial_values(initial)))

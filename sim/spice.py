@@ -27,7 +27,7 @@ _CLOSED = 1e-3  # ohms of an ideal switch: SPICE has no resistor of 0
 _STEPS = 10  # at least, for each sample
 
 
-def netlist(
+def spice_netlist(
     config: Configuration,
     inputs: Inputs | None = None,
     duration: float = 0.1,

@@ -5,10 +5,11 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
 from neurotile._checks import choices
+from neurotile._numbers import bounded, floats
 from neurotile.errors import ParameterError
 from neurotile.sim.clock import NANOSECOND, Ticks, to_ticks
 
@@ -17,6 +18,7 @@ Inputs = Mapping[str, Signal]
 
 LARGEST = 1e3
 """Volts. More is surely a wrong unit, and would swamp single-precision sums."""
+_IN_VOLTS = "signals are in volts, and the machine works from 0 to a few"
 _GRID = 10_000 * NANOSECOND  # between calls of a function: the default neuron's time constant
 _FINEST = 10 * NANOSECOND  # to which a function's edges are located
 _STRAIGHT = 1e-4  # volts from a chord within which a function counts as straight
@@ -90,7 +92,7 @@ def sampled(inputs: Inputs | None, times: Floats) -> dict[str, Floats]:
         row: Any = value
         if callable(value):
             row = value(float(times[0]))
-        elif _is_pair(value):
+        elif is_pair(value):
             row = as_volts(f"input {name!r}", row[1][:1])
         size = max(as_volts(f"input {name!r}", row).size, 1)
         found[name] = _source(name, size, value).at(to_ticks(times))
@@ -139,7 +141,7 @@ def constant_rows(
 
 def as_volts(what: str, values: object) -> Floats:
     """`values` as an array of voltages. Refuse what is not one."""
-    return np.asarray(_numbers(what, values, LARGEST), dtype=np.float64)
+    return bounded(what, values, LARGEST, _IN_VOLTS).astype(np.float64, copy=False)
 
 
 def as_vector(what: str, values: object, size: int) -> Floats:
@@ -152,25 +154,7 @@ def as_vector(what: str, values: object, size: int) -> Floats:
     return np.broadcast_to(volts, size)
 
 
-def _numbers(what: str, values: object, largest: float) -> NDArray[Any]:
-    """Check an array without copying it, since it may be mapped from a long file."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ParameterError(f"{what} has rows of different lengths; make them equal") from None
-    if array.dtype.kind not in "biuf":
-        raise ParameterError(f"{what} must hold real numbers, not {values!r:.60}")
-    if array.size and not -largest < array.min() <= array.max() < largest:
-        index = np.argwhere(~(np.abs(array) < largest))[0]
-        value, place = array[tuple(index)], f" at index {index.tolist()}" if array.ndim else ""
-        remedy = "give finite numbers"
-        if np.isfinite(value):
-            remedy = "signals are in volts, and the machine works from 0 to a few"
-        raise ParameterError(f"{what} holds {value:g}{place}; {remedy}")
-    return array
-
-
-def _is_pair(value: object) -> bool:
+def is_pair(value: object) -> bool:
     """Whether a signal is `(times, values)`, and not two constants."""
     return isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0])
 
@@ -178,14 +162,14 @@ def _is_pair(value: object) -> bool:
 def _source(name: str, size: int, value: Any) -> "Table | _Function":
     if callable(value):
         return _Function(name, size, value)
-    if _is_pair(value):
+    if is_pair(value):
         return _samples(name, size, *value)
     return Table(np.zeros(1, np.int64), as_vector(f"input {name!r}", value, size)[None])
 
 
 def _samples(name: str, size: int, times: object, values: object) -> Table:
-    seconds = _numbers(f"the times of input {name!r}", times, np.inf).astype(np.float64, copy=False)
-    volts = _numbers(f"input {name!r}", values, LARGEST)
+    seconds = floats(f"the times of input {name!r}", times)
+    volts = bounded(f"input {name!r}", values, LARGEST, _IN_VOLTS)
     if size == 1 and volts.ndim == 1:
         volts = volts[:, None]
     if seconds.ndim != 1 or not len(seconds) or volts.shape != (len(seconds), size):

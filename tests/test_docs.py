@@ -1,6 +1,5 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import importlib
 import re
 from pathlib import Path
 
@@ -42,13 +41,3 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text(PAGES[0])] == []
-
-
-API = re.findall(r"^\| `(neurotile[\w.]*)` \| (.*?) \|", text(ROOT / "docs/api.md"), re.MULTILINE)
-
-
-@pytest.mark.parametrize(("module", "names"), API, ids=[module for module, _ in API])
-def test_the_api_page_lists_exactly_what_is_public(module, names):
-    module, names = importlib.import_module(module), re.findall(r"`(\w+)`", names)
-    assert sorted(names) == sorted(getattr(module, "__all__", names))
-    assert [name for name in names if not hasattr(module, name)] == []

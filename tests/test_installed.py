@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from neurotile.sim.sound import Sound
+from neurotile.sim import Sound
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = {"src/neurotile": "", "fpga": "fpga", "hw": "hw", "models": "models", "sim": "sim"}

@@ -1,14 +1,13 @@
 """Rows and their classes, from LIBSVM text, from tables, or from an archive of images."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from neurotile._archive import DAMAGE
+from neurotile._archive import DAMAGE, read_npz
 from neurotile._arrays import Array
-from neurotile._files import StrPath, read_bytes
+from neurotile._files import StrPath
 from neurotile._words import some
 from neurotile.errors import FileError
 from neurotile.models.datasets.gzipped import read_unzipped
@@ -38,19 +37,16 @@ def read_labelled(paths: Sequence[StrPath], label: str | None = None) -> list[Ex
 
 def read_images(path: StrPath) -> list[Examples]:
     """The training and test images of an `.npz` file, as rows whose largest pixel is 1."""
-    keys, stream = ("x_train", "y_train", "x_test", "y_test"), io.BytesIO(read_bytes(path))
+    keys = "x_train", "y_train", "x_test", "y_test"
+    X, y, X_test, y_test = read_npz(path, keys, "save them with numpy.savez")
     try:
-        with np.load(stream) as arrays:
-            X, y, X_test, y_test = (arrays[key] for key in keys)
         top, parts = np.abs(X).max() or 1, [(X, y.ravel()), (X_test, y_test.ravel())]
         for images, labels in parts:
             if len(images) != len(labels) or (labels % 1).any() or images.shape[1:] != X.shape[1:]:
                 raise ValueError("each image must be of one size, and have one whole label")
         return [(images.reshape(len(labels), -1) / top, labels) for images, labels in parts]
     except DAMAGE as error:
-        raise FileError(
-            f"{path}: cannot read it ({error}); it must hold the arrays {', '.join(keys)}"
-        ) from None
+        raise FileError(f"{path}: cannot read it ({error}); check its arrays") from None
 
 
 def _columns_as(first_path: StrPath, first: Labelled, path: StrPath, table: Labelled) -> Array:

@@ -59,7 +59,7 @@ def parse_labelled(path: StrPath, text: str, label: str | None) -> Labelled:
 
 def _table(path: StrPath, text: str) -> Table:
     """A table whose rows are all points, and whose headed columns all hold something."""
-    table = parse_table(path, text, labels="any")
+    table = parse_table(path, text, labels=True)
     labels, width = table.labels, table.values.shape[1]
     if labels and _SUMMARY.fullmatch(labels[-1]) and labels.count(labels[-1]) == 1:
         raise FileError(f"{path}, line {table.lines[-1]}: {labels[-1]!r} is no point; delete it")

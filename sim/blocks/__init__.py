@@ -29,13 +29,4 @@ __all__ = [
     "sweep",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    block=["Block", "parameter"],
-    diagram=["Diagram", "bifurcations"],
-    machine=["MachineBlock"],
-    measures=["frequency", "phase_lag", "rises", "sweep"],
-    ports=["Port", "Ports"],
-    rest=["equilibria"],
-    system=["System"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
 from neurotile._checks import finite
+from neurotile._numbers import floats
 from neurotile._progress import Progress, reporting
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, require_block
 from neurotile.sim.blocks.field import setter
-from neurotile.sim.blocks.ports import numbers
 from neurotile.sim.trace import Trace
 
 _FLAT = 1e-4  # of a signal's magnitude: a smaller swing is a solver's noise, not an oscillation
@@ -20,7 +20,7 @@ _FLAT = 1e-4  # of a signal's magnitude: a smaller swing is a solver's noise, no
 
 def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None) -> Floats:
     """When `y` rises through `level`, which defaults to the middle of its swing after `after`."""
-    times, values = numbers("the times", t), numbers("the signal", y)
+    times, values = floats("the times", t), floats("the signal", y)
     if times.ndim != 1 or values.shape != times.shape:
         raise ParameterError(
             f"the signal has shape {values.shape} and the times {times.shape}; "

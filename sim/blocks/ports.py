@@ -11,22 +11,12 @@ from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
 from neurotile._checks import choices, positive, whole
+from neurotile._numbers import floats
 from neurotile._words import count
 from neurotile.errors import ParameterError
 
 Values = Mapping[str, Any]
 """A number or an array for each name."""
-
-
-def numbers(what: str, values: object) -> Floats:
-    """`values` as floats in any unit. Refuse what is ragged, not numeric or not finite."""
-    try:
-        array = np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
-        raise ParameterError(f"{what} must be an array of numbers, not {values!r:.60}") from None
-    if not (sound := np.isfinite(array)).all():
-        raise ParameterError(f"{what} holds {array[~sound].flat[0]}; give finite numbers")
-    return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +64,7 @@ class Port:
 
 def checked(port: Port, what: str, values: object, rows: int | None = None) -> Floats:
     """A port's `values` for one instant, or for each of `rows` instants. Refuse what is unfit."""
-    array, lead = numbers(what, values), () if rows is None else (rows,)
+    array, lead = floats(what, values), () if rows is None else (rows,)
     if array.shape not in (lead, (*lead, port.width)):
         each = "" if rows is None else f" at each of {rows} times"
         raise ParameterError(

@@ -7,9 +7,11 @@ import numpy as np
 
 from neurotile._arrays import Floats
 from neurotile._checks import choices, finite, positive
+from neurotile._numbers import floats
 from neurotile.errors import ParameterError
-from neurotile.sim.blocks.ports import Port, checked, numbers
+from neurotile.sim.blocks.ports import Port, checked
 from neurotile.sim.probes import check_memory
+from neurotile.sim.stimulus import is_pair
 
 
 class Samples:
@@ -76,9 +78,9 @@ def bind(owner: str, ports: Mapping[str, Port], given: Mapping[str, Any]) -> dic
 def _signal(what: str, port: Port, value: Any) -> Signal:
     if callable(value):
         return Function(what, port, value)
-    if not (isinstance(value, tuple | list) and len(value) == 2 and np.iterable(value[0])):
+    if not is_pair(value):
         return Samples(np.zeros(1), checked(port, what, value)[None])
-    times = numbers(f"the times of {what}", value[0])
+    times = floats(f"the times of {what}", value[0])
     if times.ndim != 1 or not len(times) or (np.diff(times) < 0).any():
         raise ParameterError(f"the times of {what} must be a list that never falls; sort them")
     return Samples(times, checked(port, what, value[1], len(times)))

@@ -16,12 +16,13 @@ from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
 from neurotile._checks import choices, positive
+from neurotile._numbers import floats
 from neurotile._progress import Progress, reporting
 from neurotile.errors import NeurotileError, ParameterError
 from neurotile.machine import Configuration
 from neurotile.sim.blocks.block import Block, require_block, require_finite
 from neurotile.sim.blocks.machine import MachineBlock
-from neurotile.sim.blocks.ports import Port, checked, numbers, offered
+from neurotile.sim.blocks.ports import Port, checked, offered
 from neurotile.sim.blocks.signals import Samples, Signal, bind, sample_times
 from neurotile.sim.trace import Trace
 
@@ -88,7 +89,7 @@ class System:
                 + ("" if unit is None else f", so its gain cannot be in {unit}")
                 + f"; give a gain, with unit={ratio!r}"
             )
-        gains, shape = numbers(f"the gain {route}", gain).copy(), (end.width, start.width)
+        gains, shape = floats(f"the gain {route}", gain).copy(), (end.width, start.width)
         if gains.ndim == 1 and min(shape) == 1 and gains.size == max(shape):
             gains = gains.reshape(shape)
         if gains.shape != shape and (gains.ndim or end.width != start.width):

@@ -21,12 +21,4 @@ __all__ = [
     "WinnerTakeAll",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    impulse=["ImpulseNeuron"],
-    impulse_rates=["RateModel"],
-    neuron=["SiliconNeuron"],
-    plate=["ThinPlate"],
-    swimmer=["Swimmer"],
-    winner=["WinnerTakeAll"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
 
 from neurotile._arrays import Floats
+from neurotile._numbers import floats
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.sim.blocks.block import Block, Run, parameter
 from neurotile.sim.blocks.measures import rises
-from neurotile.sim.blocks.ports import Packing, Port, Ports, numbers
+from neurotile.sim.blocks.ports import Packing, Port, Ports
 from neurotile.sim.blocks.signals import Samples, Signal
 from neurotile.sim.chips.impulse_rates import RateModel
 
@@ -57,7 +58,7 @@ class ImpulseNeuron(Block):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        weights = np.atleast_1d(numbers("ImpulseNeuron.weights", self.weights))
+        weights = np.atleast_1d(floats("ImpulseNeuron.weights", self.weights))
         if weights.ndim != 1 or not weights.size:
             raise ParameterError("ImpulseNeuron.weights must list one number for each synapse")
         object.__setattr__(self, "weights", tuple(weights.tolist()))

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
 from neurotile._checks import finite, positive, whole
+from neurotile._numbers import floats
 from neurotile.errors import ParameterError, SimulationError
-from neurotile.sim.blocks.ports import numbers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,7 +43,7 @@ class RateModel:
     @classmethod
     def fit(cls, net: ArrayLike, rates: ArrayLike) -> Self:
         """The model nearest to measured rates, by least squares on the intervals."""
-        x, y = numbers("net", net).ravel(), numbers("the rates", rates).ravel()
+        x, y = floats("net", net).ravel(), floats("the rates", rates).ravel()
         if x.shape != y.shape or len(np.unique(x)) < 2 or min(x.min(), y.min()) <= 0:
             raise ParameterError("give a rate above 0 for each of two or more net inputs above 0")
         pulses, width = np.polyfit(1 / x, 1 / y, 1)
@@ -81,7 +81,7 @@ class RateModel:
         Examples are rows. `rate` is the learning rate, and `epsilon` lets a silent neuron go on
         learning. The defaults suit firing rates below 1 and a `width` of 1.
         """
-        x, y = numbers("the inputs", inputs), numbers("the targets", targets)
+        x, y = floats("the inputs", inputs), floats("the targets", targets)
         if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not min(x.size, y.size):
             raise ParameterError(
                 f"the inputs have shape {x.shape} and the targets {y.shape}; "

@@ -1,5 +1,3 @@
 """The compiled solver. docs/simulator.md explains the method."""
 
-from neurotile.sim.solver.engine import TileEngine
-
-__all__ = ["TileEngine"]
+from neurotile.sim.solver.engine import TileEngine as TileEngine

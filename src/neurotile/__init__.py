@@ -10,7 +10,7 @@ from neurotile.errors import NeurotileError, NeurotileWarning
 
 if TYPE_CHECKING:
     from neurotile.compiler import compile
-    from neurotile.imported import import_nir, import_onnx
+    from neurotile.imported import ImportedModel, import_nir, import_onnx
     from neurotile.machine import Configuration, Machine
     from neurotile.network import Macro, Network
     from neurotile.sim import Device, Simulator, Trace, settle, simulate, simulate_batch
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Configuration",
     "Device",
+    "ImportedModel",
     "Machine",
     "Macro",
     "Network",
@@ -33,11 +34,4 @@ __all__ = [
     "simulate_batch",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    compiler=["compile"],
-    imported=["import_nir", "import_onnx"],
-    machine=["Configuration", "Machine"],
-    network=["Macro", "Network"],
-    sim=["Device", "Simulator", "Trace", "settle", "simulate", "simulate_batch"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -1,15 +1,18 @@
-"""Zip archives of NumPy arrays. Reading does not trust the sizes that they declare."""
+"""NumPy's files. For neurotile's own archives, reading trusts no size that they declare."""
 
 import io
 import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from neurotile._files import StrPath, read_bytes
+from neurotile.errors import FileError
 
 DAMAGE = (
     zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError,
@@ -23,6 +26,29 @@ def write_arrays(archive: zipfile.ZipFile, arrays: Mapping[str, ArrayLike]) -> N
     for name, values in arrays.items():
         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
             np.save(member, values)
+
+
+def read_npy(path: StrPath) -> NDArray[Any]:
+    """The one array of a user's `.npy` file."""
+    stream = io.BytesIO(read_bytes(path))
+    try:
+        return np.lib.format.read_array(stream, allow_pickle=False)
+    except DAMAGE:
+        raise FileError(
+            f"{path}: it is damaged, or is not one plain array of numbers; write it with numpy.save"
+        ) from None
+
+
+def read_npz(path: StrPath, names: Sequence[str], remedy: str) -> list[NDArray[Any]]:
+    """Some arrays of a user's `.npz` file."""
+    stream = io.BytesIO(read_bytes(path))
+    try:
+        with np.load(stream) as arrays:
+            return [arrays[name] for name in names]
+    except DAMAGE:
+        raise FileError(
+            f"{path}: it is damaged, or lacks one of the arrays {', '.join(names)}; {remedy}"
+        ) from None
 
 
 def read_member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:

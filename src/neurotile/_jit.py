@@ -41,7 +41,6 @@ def _compile(function: F, **options: bool) -> F:
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    """A fingerprint of the files in `folder` that hold compiled code."""
+    """A fingerprint of the source in `folder`, whose helpers and constants get compiled in."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    compiled = (text for text in sources if b"neurotile._jit" in text or b"numba" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]

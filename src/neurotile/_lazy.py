@@ -1,5 +1,6 @@
 """Importing on first use, so that a command pays only for the libraries that it needs."""
 
+import ast
 import importlib
 import importlib.util
 import sys
@@ -10,15 +11,18 @@ from typing import Any
 from neurotile.errors import ToolError
 
 
-def lazy_exports(
-    package: str, **modules: list[str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`, given the names that each submodule lends it."""
-    home = {name: module for module, names in modules.items() for name in names}
+def lazy_exports(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, which make its imports real on first use.
+
+    The package writes those imports once, under `if TYPE_CHECKING:`, where editors see them too.
+    """
+    source = sys.modules[package].__spec__.loader.get_source(package)  # type: ignore[union-attr]
+    imports = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom))
+    home = {each.name: str(node.module) for node in imports for each in node.names}
 
     def get(name: str) -> Any:
         if name in home:
-            return getattr(importlib.import_module(f"{package}.{home[name]}"), name)
+            return getattr(importlib.import_module(home[name]), name)
         if name.isidentifier() and importlib.util.find_spec(f"{package}.{name}"):
             return importlib.import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

@@ -8,7 +8,6 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -38,16 +37,16 @@ def read_table(path: StrPath, *, labels: bool = False) -> Table:
     A first column that only numbers the rows, headed by nothing or by `Index`, is dropped, and
     so is a last column headed `Notes` or `Comment`.
     """
-    return parse_table(path, read_text(path), labels="any" if labels else "none")
+    return parse_table(path, read_text(path), labels=labels)
 
 
-def parse_table(path: StrPath, text: str, *, labels: Literal["none", "first", "any"]) -> Table:
-    """The same, from the text of the file. `labels` says which one column may be text."""
+def parse_table(path: StrPath, text: str, *, labels: bool) -> Table:
+    """The same, from the text of the file."""
     rows = split(path, text)
-    if moved := _text_column(rows) if labels == "any" else 0:
+    if moved := _text_column(rows) if labels else 0:
         rows = [row._replace(cells=_to_front(row.cells, moved)) for row in rows]
     firsts = [row.cells[:1] for row in rows if not row.comment and numeric(row.cells[1:])]
-    named = labels != "none" and bool(firsts) and not any(map(numeric, firsts))
+    named = labels and bool(firsts) and not any(map(numeric, firsts))
     skip = int(named or moved > 0)
     start, width = _find_body(path, rows, skip)
     heading = rows[:start]

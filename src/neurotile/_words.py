@@ -1,4 +1,4 @@
-"""Counts and lists in messages."""
+"""Counts, lists and other parts of messages."""
 
 from collections.abc import Iterable
 
@@ -13,3 +13,8 @@ def some(names: Iterable[str], most: int = 4) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+def cause(error: Exception) -> str:
+    """The message of one of neurotile's errors, without the remedy that follows its semicolon."""
+    return str(error).partition(";")[0]

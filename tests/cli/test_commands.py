@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import neurotile as nt
 from neurotile.cli import main
-from neurotile.sim.sound import Sound
+from neurotile.sim import Sound
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PNG = b"\x89PNG"

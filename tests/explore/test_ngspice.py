@@ -10,7 +10,7 @@ from neurotile.library import workloads
 from neurotile.machine import Settings, Symbols
 from neurotile.machine.fabric import fabric_of
 from neurotile.sim.device import Bandwidth, Compression, Converters, Faults, Mismatch, Noise, Wiring
-from neurotile.sim.spice import netlist, output_nodes
+from neurotile.sim.spice import output_nodes, spice_netlist
 
 pytestmark = pytest.mark.filterwarnings("ignore:neurons clipped")
 
@@ -139,7 +139,9 @@ def test_an_asymmetric_route_delays_its_far_end_more():
 
 
 def test_the_netlist_has_a_resistor_for_each_switch_and_a_capacitor_for_each_wire():
-    text = netlist(lopsided("a", "b"), {"x": 1.0}, device=nt.Device(Wiring(capacitance=1e-12)))
+    text = spice_netlist(
+        lopsided("a", "b"), {"x": 1.0}, device=nt.Device(Wiring(capacitance=1e-12))
+    )
     cards = [line.split() for line in text.splitlines() if line]
     assert [card[3] for card in cards if card[0].startswith("Rswitch")] == ["3000"] * 14
     assert sum(card[-1] == "1e-12" for card in cards) == 14 + 1 + 2  # with the pad and outputs
@@ -157,7 +159,9 @@ def test_any_names_stay_apart_and_stay_comments():
 
 
 def test_a_failure_of_ngspice_is_an_error(monkeypatch):
-    monkeypatch.setattr("neurotile.explore.ngspice.netlist", lambda *_, **__: "title\nX1 a b c\n")
+    monkeypatch.setattr(
+        "neurotile.explore.ngspice.spice_netlist", lambda *_, **__: "title\nX1 a b c\n"
+    )
     with pytest.raises(ToolError, match="ngspice stopped at 0 s"):
         run_ngspice(lopsided("a", "b"), {"x": 1.0})
 
@@ -165,4 +169,4 @@ def test_a_failure_of_ngspice_is_an_error(monkeypatch):
 @pytest.mark.parametrize("option", [{"duration": 0}, {"sample": np.nan}, {"seed": -1}])
 def test_bad_arguments_are_refused_by_name(option):
     with pytest.raises(nt.NeurotileError, match=next(iter(option))):
-        netlist(lopsided("a", "b"), {"x": 1.0}, **option)
+        spice_netlist(lopsided("a", "b"), {"x": 1.0}, **option)

@@ -4,8 +4,7 @@ from scipy import signal
 
 import neurotile as nt
 from neurotile.library import acoustic_network
-from neurotile.sim.cochlea import Cochlea
-from neurotile.sim.sound import Sound
+from neurotile.sim import Cochlea, Sound
 
 
 @pytest.fixture(scope="module")

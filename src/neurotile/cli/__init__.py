@@ -10,8 +10,6 @@ import click
 
 from neurotile.cli._program import Program
 
-__all__ = ["main"]
-
 _COMMANDS = [
     "compile",
     "run",

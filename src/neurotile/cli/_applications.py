@@ -9,8 +9,7 @@ import click
 from neurotile._lazy import optional
 from neurotile.cli._loading import load_device
 from neurotile.cli._options import F, device_option, options, seed_option
-from neurotile.cli._outputs import FILE, check_outputs, check_picture
-from neurotile.errors import FileError
+from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture
 
 if TYPE_CHECKING:
     from neurotile import Device
@@ -38,8 +37,7 @@ def prepare(data: Path, device: str, out: Path | None, plot: Path) -> "Device":
     opened = [data]
     physics = load_device(device, opened)
     check_outputs([out, plot], opened)
-    if out and out.suffix.lower() != ".ntc":
-        raise FileError(f"{out}: the name of a configuration must end in .ntc")
+    check_kind(out, "a configuration", ".ntc")
     optional("optax", "learn")
     return physics
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 FILE = click.Path(path_type=Path, readable=False)
 """Any path: the readers and `check_outputs` word the errors."""
+_SUFFIXES = {
+    *(".toml", ".ntc", ".ntcal", ".csv", ".npy", ".npz", ".json", ".xls", ".xlsx", ".cir"),
+    *(".onnx", ".nir", ".wav", ".html", ".png", ".svg", ".pdf", ".jpg", ".jpeg", ".py", ".v"),
+}
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -33,6 +37,12 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
                 raise FileError(f"{path}: cannot make a file in {folder}; choose another folder")
+
+
+def check_kind(path: Path | None, what: str, *suffixes: str) -> None:
+    """Refuse a name whose suffix promises another kind of file than `what`."""
+    if path and path.suffix.lower() in _SUFFIXES - set(suffixes):
+        raise FileError(f"{path}: {what} cannot be saved as {path.suffix}; use {suffixes[0]}")
 
 
 def check_picture(path: Path | None) -> None:
@@ -70,7 +80,7 @@ def write_outputs(
 def announce(*written: Path | None) -> None:
     """Say which files were written, unless that would spoil one."""
     paths = [path for path in written if path]
-    if paths and not any(map(_is_stream, paths)):
+    if paths and not any(map(is_stream, paths)):
         click.echo(f"Wrote {' and '.join(map(click.format_filename, paths))}")
 
 
@@ -80,6 +90,6 @@ def _same(one: Path, other: Path) -> bool:
     return one.resolve() == other.resolve()
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether the file may be standard output, where a message would spoil the data."""
     return not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))

@@ -7,7 +7,7 @@ import click
 
 from neurotile.cli._loading import load_device, load_machine
 from neurotile.cli._options import device_options, machine_options, seconds
-from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
+from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
 
 
 @click.command("calibrate")
@@ -26,6 +26,7 @@ def command(
     from neurotile.host import connect
     from neurotile.learn import calibrate
 
+    check_kind(out, "a calibration", ".ntcal")
     check_picture(plot)
     opened: list[Path] = []
     if (machine := load_machine(**size, opened=opened)) is None:

@@ -7,7 +7,7 @@ import click
 
 from neurotile.cli._loading import load_machine, load_source
 from neurotile.cli._options import machine_options, seed_option
-from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
+from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
 from neurotile.cli._program import working
 from neurotile.errors import FileError
 
@@ -53,8 +53,7 @@ def command(
     machine = load_machine(**size, opened=opened)
     measured = Calibration.load(calibration) if calibration else None
     check_outputs([out, plot], [*opened, calibration, constraints])
-    if out and out.suffix.lower() in (".toml", ".csv", ".png", ".svg", ".pdf"):
-        raise FileError(f"{out}: a configuration cannot be saved as {out.suffix}; use .ntc")
+    check_kind(out, "a configuration", ".ntc")
     with working("Placing and routing"):
         config = compile(
             network,

@@ -1,6 +1,5 @@
 """`neurotile import`: a trained model to a network file."""
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import click
 
 from neurotile._files import atomic, read_bytes, write_text
 from neurotile.cli._loading import load_machine
-from neurotile.cli._outputs import FILE, announce, check_outputs
+from neurotile.cli._outputs import FILE, announce, check_kind, check_outputs, is_stream
 from neurotile.cli._program import working
 from neurotile.errors import FileError, ParameterError
 
@@ -55,8 +54,8 @@ def command(
     opened = [source, *filter(None, [samples])]
     chips = load_machine(machine, None, None, opened)
     check_outputs([out, scaling], opened)
-    if out and out.suffix.lower() in (".ntc", ".onnx", ".nir", ".npy"):
-        raise FileError(f"{out}: the result is a network file; end its name in .toml")
+    check_kind(out, "a network", ".toml")
+    check_kind(scaling, "the scaling", ".csv")
     is_nir = source.suffix.lower() == ".nir" or read_bytes(source).startswith(b"\x89HDF")
     rows = _read_samples(samples) if samples else None
     with working("Importing"):
@@ -74,26 +73,15 @@ def command(
                 file.write(_LEGEND + "".join(f"# {line}\n" for line in table))
     if scaling:
         write_text(scaling, "\n".join(table) + "\n")
-    piped = not all(
-        path.is_file() and path.parent != Path("/dev") for path in (out, scaling) if path
-    )
-    click.echo(str(model), err=piped)
+    click.echo(str(model), err=any(is_stream(path) for path in (out, scaling) if path))
     announce(out, scaling)
 
 
 def _read_samples(path: Path) -> Any:
-    import numpy as np
-
+    from neurotile._archive import read_npy
     from neurotile._tables import read_table
 
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return read_table(path).values
-    try:
-        return np.lib.format.read_array(io.BytesIO(read_bytes(path)), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError):
-        raise FileError(
-            f"{path}: it is damaged, or is not one plain array of numbers; write it with numpy.save"
-        ) from None
+    return read_npy(path) if path.suffix.lower() in (".npy", ".npz") else read_table(path).values
 
 
 def _scaling_table(model: "ImportedModel") -> list[str]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
-from neurotile.cli._shared import F, load_device, seed_option
+from neurotile.cli._loading import load_device
+from neurotile.cli._options import F, seed_option
+from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
 from neurotile.errors import FileError, ParameterError
 
 if TYPE_CHECKING:
@@ -131,8 +132,7 @@ def machine(
 
 
 def _check(out: Path | None, plot: Path | None, inputs: list[Path | None]) -> None:
-    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
-        raise FileError(f"{out}: the tables cannot be saved as {out.suffix}; use .csv")
+    check_kind(out, "the tables", ".csv")
     check_picture(plot)
     check_outputs([out, plot], inputs)
 

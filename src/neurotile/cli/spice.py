@@ -7,7 +7,7 @@ import click
 
 from neurotile._files import write_text
 from neurotile.cli._options import device_options, stimulus_options
-from neurotile.cli._outputs import FILE, announce
+from neurotile.cli._outputs import FILE, announce, check_kind
 from neurotile.cli._program import working
 from neurotile.cli._runs import Run, prepare_run
 
@@ -25,11 +25,12 @@ def command(check: bool, out: Path | None, **options: Any) -> None:
     Without --out or --check, the netlist goes to standard output. --check fails if the two
     simulators differ by more than 1% of full scale.
     """
-    from neurotile.sim.spice import netlist
+    from neurotile.sim import spice_netlist
 
+    check_kind(out, "a netlist", ".cir")
     run = prepare_run(**options, other_outputs=[out])
     arguments = run.config, run.inputs, run.duration, run.sample
-    text = netlist(*arguments, device=run.device, seed=run.seed)
+    text = spice_netlist(*arguments, device=run.device, seed=run.seed)
     if check:
         _check(run)
     if out:

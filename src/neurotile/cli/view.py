@@ -13,9 +13,8 @@ from neurotile.cli._loading import (
     load_source,
 )
 from neurotile.cli._options import device_options, machine_options, stimulus_options
-from neurotile.cli._outputs import FILE, announce, check_outputs
+from neurotile.cli._outputs import FILE, announce, check_kind, check_outputs
 from neurotile.cli._program import warn
-from neurotile.errors import FileError
 
 
 @click.command("view")
@@ -52,8 +51,7 @@ def command(
     machine, physics = load_machine(**size, opened=opened), load_device(device, opened)
     out = out or Path(source.with_suffix(".html").name)
     check_outputs([out], [*opened, constraints, stimulus])
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise FileError(f"{out}: this names no web page; end it in .html")
+    check_kind(out, "a web page", ".html")
     run = load_inputs(loaded, stimulus, duration, sample) if stimulus or duration else None
 
     shown: Configuration | RoutingError

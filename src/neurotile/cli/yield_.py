@@ -10,9 +10,9 @@ import click
 from neurotile._lazy import optional
 from neurotile.cli._loading import load_machine
 from neurotile.cli._options import device_option, machine_options, seed_option, stimulus_options
-from neurotile.cli._outputs import FILE, check_outputs, check_picture, write_outputs
+from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
 from neurotile.cli._runs import prepare_run
-from neurotile.errors import FileError, ToolError
+from neurotile.errors import ToolError
 
 
 def _axis(text: str) -> tuple[str, list[object]]:
@@ -95,8 +95,7 @@ def command(
         raise click.UsageError("Give --rank or --sweep, not both.")
     if len(dict(sweep)) < len(sweep):
         raise click.UsageError("Give each axis once, with all of its values: AXIS=V,V,...")
-    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
-        raise FileError(f"{out}: the results cannot be saved as {out.suffix}; use .csv")
+    check_kind(out, "the results", ".csv")
     from neurotile.explore import Study
 
     check_picture(plot)

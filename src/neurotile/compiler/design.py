@@ -14,7 +14,7 @@ Ints = NDArray[np.int32]
 """The compiler counts in 32 bits, which halves the memory that its hot loops read."""
 
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-"""Widens an integer within `neurotile._jit` code, whose helpers are then compiled only once."""
+"""Widens an integer within compiled code, whose helpers are then compiled only once."""
 
 DIRECT = -1
 """The time constant code of a signal that passes no filter."""

@@ -26,6 +26,7 @@ from neurotile.errors import CompileError, NeurotileWarning, ParameterError
 from neurotile.machine import Calibration, Configuration, Machine
 from neurotile.machine.description import MAX_NEURONS
 from neurotile.network import Network
+from neurotile.network.language import require_network
 
 _MAX_COMBINE = 4
 _DEFAULT_CHIPS = Machine(1, 1)
@@ -66,7 +67,7 @@ def compile(
     """
     seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
     one_of("relays", relays, _SAFE_RELAYS)
-    _check_network(network)
+    _check_size(require_network(network))
     machine = _machine(machine, calibration)
     if pinned := constraints_for(machine, constraints):
         machine = pinned.machine
@@ -91,14 +92,7 @@ def compile(
     return config
 
 
-def _check_network(network: object) -> None:
-    if not isinstance(network, Network):
-        raise ParameterError(
-            f"expected a Network, not a {type(network).__name__}; "
-            "build one with neurotile.Network(), or read one with Network.load(path)"
-        )
-    if not network.populations:
-        raise CompileError("the network has no neurons; add some with population(name, size)")
+def _check_size(network: Network) -> None:
     if (size := sum(each.size for each in network.populations.values())) > MAX_NEURONS:
         raise CompileError(
             f"the network needs {size:,} neurons, but the largest machine has {MAX_NEURONS:,}; "

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from neurotile._words import cause
 from neurotile.compiler.demand import estimate
 from neurotile.compiler.fit import LARGE, Fit, Fitter
 from neurotile.compiler.pack import Packing
@@ -34,8 +35,9 @@ def fit_smallest(fitter: Fitter, chips: Machine) -> Fit:
             except CompileError as error:
                 failure = error
     except ParameterError as limit:
-        size = str(limit).partition(";")[0]  # its remedy is for those who choose a machine
-        raise CompileError(f"the network is too large: {size}; compile it in parts") from None
+        raise CompileError(
+            f"the network is too large: {cause(limit)}; compile it in parts"
+        ) from None
     assert failure is not None
     raise failure
 

@@ -14,7 +14,7 @@ from neurotile.compiler.design import Ints, ints
 from neurotile.machine import Defects, Machine, Settings
 from neurotile.machine.fabric import fabric_of
 
-# The flags of a wire, which `neurotile._jit` compiles into the router.
+# The flags of a wire.
 BLOCKED = 1  # no route may enter: a pad, a neuron's output, or no wire at all
 LINE = 2  # synapses listen to it
 FILTER = 4  # its eastern cut can be a filter

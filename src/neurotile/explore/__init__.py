@@ -11,9 +11,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Ranking", "Study", "Sweep", "Yield", "run_ngspice"]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    ngspice=["run_ngspice"],
-    results=["Ranking", "Sweep", "Yield"],
-    study=["Study"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -13,7 +13,7 @@ from neurotile.hw.tools import ngspice
 from neurotile.machine import Configuration
 from neurotile.sim import Device, Trace
 from neurotile.sim.probes import Timetable
-from neurotile.sim.spice import netlist, output_nodes
+from neurotile.sim.spice import output_nodes, spice_netlist
 from neurotile.sim.stimulus import Inputs
 
 
@@ -27,7 +27,7 @@ def run_ngspice(
     seed: int = 0,
 ) -> Trace:
     """As `simulate`, but solved by ngspice, and without the device's noise and converters."""
-    text = netlist(config, inputs, duration, sample, device=device, seed=seed)
+    text = spice_netlist(config, inputs, duration, sample, device=device, seed=seed)
     program = ngspice()
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "net.cir").write_text(text, "ascii")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurotile._words import cause
 from neurotile.compiler import compile
 from neurotile.errors import (
     CompileError,
     ConfigurationError,
     HostError,
-    NeurotileError,
     NeurotileWarning,
     ParameterError,
     SimulationError,
@@ -83,13 +83,8 @@ class Lot(NamedTuple):
                 config = build(self.recompiled, design, _calibration(design, seed))
             trace = self.trial.run(config, design.device, seed)
         except (CompileError, ConfigurationError, HostError, SimulationError) as error:
-            return Outcome(fault=_cause(error))
+            return Outcome(fault=cause(error))
         return self.trial.judge(trace, self.reference)
-
-
-def _cause(error: NeurotileError) -> str:
-    """A message without its remedy, which is of no use for one chip among many."""
-    return str(error).partition(";")[0]
 
 
 def _calibration(design: Design, seed: int) -> Calibration:
@@ -114,7 +109,7 @@ def try_build(network: Network, design: Design) -> Configuration | str:
     try:
         return build(network, design)
     except CompileError as error:
-        return _cause(error)
+        return cause(error)
 
 
 def unrounded(network: Network, like: Machine) -> Configuration:

@@ -13,10 +13,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Bench", "Command", "Driver", "connect", "frame", "run_testbench", "unframe"]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    bench=["Bench"],
-    connection=["connect"],
-    driver=["Driver"],
-    testbench=["run_testbench"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

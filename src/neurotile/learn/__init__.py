@@ -26,13 +26,4 @@ __all__ = [
     "train_in_loop",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    calibration=["calibrate"],
-    examples=["Examples"],
-    local=["MemoryTuner"],
-    perturbation=["perturb"],
-    synapses=["compile_trainable", "rewrite", "rounded"],
-    task=["Training"],
-    training=["train", "train_in_loop"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

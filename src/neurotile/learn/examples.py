@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotile._arrays import Array
 from neurotile._checks import positive, whole
+from neurotile._numbers import bounded
 from neurotile._words import count
 from neurotile.errors import ParameterError
 
@@ -96,7 +97,7 @@ def _inputs(inputs: object, *, sequences: bool) -> dict[str, Volts]:
     if not isinstance(inputs, Mapping) or not inputs:
         raise ParameterError("inputs must map each input's name to its rows of voltages")
     arrays = {
-        name: _numbers(f"input {name!r}", volts).astype(np.float32, copy=False)
+        name: bounded(f"input {name!r}", volts).astype(np.float32, copy=False)
         for name, volts in inputs.items()
     }
     rank, axes = (3, "(rows, times, size)") if sequences else (2, "(rows, size)")
@@ -112,10 +113,10 @@ def _inputs(inputs: object, *, sequences: bool) -> dict[str, Volts]:
 
 def _targets(targets: ArrayLike, lead: tuple[int, ...]) -> Array:
     """Classes or volts, for inputs whose shapes start with `lead`."""
-    given = _numbers("targets", targets)
+    given = bounded("targets", targets)
     if given.shape == lead[:1] and (given == np.rint(given)).all():
         return given.astype(np.int64)
-    if given.shape[:-1] in (lead, lead[:1]):
+    if given.ndim and given.shape[:-1] in (lead, lead[:1]):
         return given.astype(np.float32)
     raise ParameterError(
         f"targets of shape {given.shape} do not suit {count(lead[0], 'row')}; give a whole class "
@@ -128,18 +129,8 @@ def _ends(ends: ArrayLike | None, lead: tuple[int, ...]) -> NDArray[np.int32]:
     first, last = (1, lead[1] - 1) if lead[1:] else (0, 0)
     if first > last:
         raise ParameterError("a sequence needs at least two samples, since the first is at rest")
-    given = np.full(lead[0], last) if ends is None else _numbers("ends", ends)
+    given = np.full(lead[0], last) if ends is None else bounded("ends", ends)
     if given.shape != lead[:1] or not np.isin(given, np.arange(first, last + 1)).all():
         remedy = f"give each row a sample from {first} to {last}" if first else "come with sample"
         raise ParameterError(f"ends must {remedy}")
     return given.astype(np.int32)
-
-
-def _numbers(what: str, values: ArrayLike) -> Array:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        array = np.empty(0, object)
-    if array.dtype.kind not in "biuf" or not array.ndim or not np.isfinite(array).all():
-        raise ParameterError(f"{what} must be a regular array of finite numbers")
-    return array

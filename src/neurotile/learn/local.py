@@ -137,8 +137,7 @@ def _time_constant(netlist: Netlist, settings: Settings, cell: int) -> float:
     fed = np.flatnonzero(netlist.filter_sources == netlist.first_neuron + cell)
     if not len(own := np.intersect1d(heard, fed)):
         raise ParameterError("the memory's cells do not hear themselves; compile it again")
-    code = settings.filter_tau.flat[netlist.filter_sites[own[0]]]
-    return float(settings.machine.switch.taus[code])
+    return float(netlist.filter_taus[own[0]])
 
 
 def _check_names(symbols: Symbols, prefix: str) -> None:

@@ -13,11 +13,12 @@ from scipy.sparse import csr_array
 from neurotile._arrays import Floats, Ints
 from neurotile.compiler import compile
 from neurotile.errors import CompileError, ParameterError
-from neurotile.learn.checks import chips_of, require_network
+from neurotile.learn.checks import chips_of
 from neurotile.machine import Configuration, Machine
 from neurotile.machine.configuration import require_configuration
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
 from neurotile.network import Network
+from neurotile.network.language import require_network
 
 _REMEDY = "get the configuration from learn.compile_trainable(network)"
 

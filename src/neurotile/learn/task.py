@@ -7,9 +7,9 @@ from neurotile._arrays import Floats
 from neurotile._checks import one_of, positive
 from neurotile._words import count
 from neurotile.errors import ParameterError
-from neurotile.learn.checks import require_network
 from neurotile.learn.examples import Examples
 from neurotile.network import Network
+from neurotile.network.language import require_network
 from neurotile.sim.stimulus import match_inputs
 
 SHARPNESS = 4.0

@@ -36,15 +36,4 @@ __all__ = [
     "winner_take_all",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    acoustic=["acoustic_network"],
-    competition=["orientation_ring", "winner_take_all"],
-    control=["motion_controller"],
-    memory=["analog_memory"],
-    oscillators=["ctln", "half_centre", "ring_oscillator"],
-    owl=["averaging_map", "space_map"],
-    surfaces=["membrane", "thin_plate"],
-    temporal=["coincidence", "delay_line", "sequence_detector", "transients"],
-    vision=["motion_detectors", "oriented_fields"],
-)
+__getattr__, __dir__ = lazy_exports(__name__)

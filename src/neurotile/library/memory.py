@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from neurotile._numbers import per_neuron
 from neurotile.errors import ParameterError
 from neurotile.network import Macro, patterns
-from neurotile.network._arrays import per_neuron
 
 _FINE = 1 / 32  # the default machine's smallest gain
 _RANGE = 0.3  # of a trim: about its largest gain, times `_FINE`

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._checks import finite, positive, whole
+from neurotile._numbers import real
 from neurotile.errors import ParameterError
 from neurotile.network import Macro
-from neurotile.network._arrays import real
 
 
 def ctln(
@@ -22,7 +22,7 @@ def ctln(
     `adjacency[i][j]` is 1 if `j` points to `i`. Then `j` inhibits `i` by `1 - epsilon`, and
     otherwise by `1 + delta`. Every node has the bias `theta`; None makes that an input.
     """
-    edges = real("the adjacency matrix", adjacency)
+    edges = real("the adjacency matrix", adjacency).astype(np.float64)
     if edges.ndim != 2 or not edges.size or edges.shape[0] != edges.shape[1]:
         raise ParameterError(f"the adjacency matrix must be square, not of shape {edges.shape}")
     if not np.isin(edges, (0, 1)).all() or edges.diagonal().any():

@@ -15,9 +15,10 @@ from scipy import sparse
 from neurotile import _html
 from neurotile._checks import choices, positive, whole
 from neurotile._files import StrPath
+from neurotile._numbers import per_neuron
 from neurotile._words import count
 from neurotile.errors import ParameterError
-from neurotile.network._arrays import matrix, per_neuron
+from neurotile.network.weights import matrix
 
 MAX_SIZE = 1 << 24  # far past any machine; it stops a slip of the finger from filling the memory
 
@@ -199,3 +200,15 @@ class Network:
         if end is not self._inputs.get(end.name) and end is not self._populations.get(end.name):
             raise ParameterError(f"{end.name!r} belongs to another network; declare it in this one")
         return end
+
+
+def require_network(value: object) -> Network:
+    """Return `value`, or refuse what is not a network with neurons."""
+    if not isinstance(value, Network):
+        raise ParameterError(
+            f"expected a Network, not a {type(value).__name__}; build one with "
+            "neurotile.Network(), read one with Network.load(path), or take a result's `network`"
+        )
+    if not value.populations:
+        raise ParameterError("the network has no neurons; add some with population(name, size)")
+    return value

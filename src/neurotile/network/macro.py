@@ -16,8 +16,8 @@ from scipy import sparse
 
 from neurotile._checks import choices, finite, positive
 from neurotile.errors import ParameterError
-from neurotile.network._arrays import matrix
 from neurotile.network.language import Connection, Input, Network, Population
+from neurotile.network.weights import matrix
 
 End = Input | Population | str
 Weights: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from neurotile._checks import finite, one_of, whole
+from neurotile._numbers import per_neuron, real
 from neurotile.errors import ParameterError
-from neurotile.network._arrays import per_neuron, real
 from neurotile.network.language import MAX_SIZE
 
 __all__ = ["centre_surround", "convolution", "one_to_one", "random", "ring"]
@@ -37,7 +37,11 @@ def convolution(
     is `"zero"`, or `"wrap"`s round, or repeats its `"nearest"` cell. With `"valid"` there are
     targets only where the whole kernel fits.
     """
-    sizes, taps, stride = sheet(shape), real("the kernel", kernel), whole("stride", stride, 1)
+    sizes, taps, stride = (
+        sheet(shape),
+        real("the kernel", kernel).astype(np.float64),
+        whole("stride", stride, 1),
+    )
     one_of("edges", edges, get_args(Edges))
     if taps.ndim != len(sizes) or not taps.size or not np.isfinite(taps).all():
         raise ParameterError(
@@ -93,7 +97,7 @@ def ring(
     if callable(profile):
         weights = per_neuron("the profile", profile(size // 2 - np.arange(size)), size)
         return convolution(size, weights, edges="wrap")
-    weights = real("the profile", profile)
+    weights = real("the profile", profile).astype(np.float64)
     if weights.ndim != 1 or len(weights) % 2 == 0:
         raise ParameterError(
             f"the profile has shape {weights.shape}; list an odd number of weights, "

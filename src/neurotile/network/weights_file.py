@@ -3,7 +3,6 @@
 import base64
 import io
 import textwrap
-import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from neurotile._archive import DAMAGE, read_npy
 from neurotile._checks import whole
 from neurotile._files import read_bytes
 from neurotile._tables import read_table
@@ -95,26 +95,23 @@ def from_packed(text: Any, shape: tuple[int, int]) -> sparse.csr_array:
 
 def from_file(path: Path, source: Input | Population, target: Input | Population) -> Any:
     """The matrix in a `.npy` file, a SciPy `.npz` file or a text table."""
-    if path.suffix.lower() in (".npy", ".npz"):
-        return _from_numpy(path)
+    if read := {".npy": read_npy, ".npz": _from_sparse}.get(path.suffix.lower()):
+        return read(path)
     table = read_table(path, labels=True)
     header = table.heading[-1].cells if table.heading else []
     rows = _order(path, table.labels, target, len(table.values))
     return table.values[rows][:, _order(path, header, source, table.values.shape[1])]
 
 
-def _from_numpy(path: Path) -> Any:
+def _from_sparse(path: Path) -> Any:
     stream = io.BytesIO(read_bytes(path))
     try:
-        if path.suffix.lower() == ".npy":
-            return np.lib.format.read_array(stream, allow_pickle=False)
         weights = sparse.load_npz(stream)
         if hasattr(weights, "check_format"):
             weights.check_format()
-    except (ValueError, TypeError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        writer = "numpy.save" if path.suffix.lower() == ".npy" else "scipy.sparse.save_npz"
+    except DAMAGE:
         raise FileError(
-            f"{path}: it is damaged, or is not a plain matrix of numbers; write it with {writer}"
+            f"{path}: it is damaged, or is not a sparse matrix; write it with scipy.sparse.save_npz"
         ) from None
     return weights
 

@@ -27,14 +27,4 @@ __all__ = [
     "view",
 ]
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    _figure=["save"],
-    acoustic=["hearing"],
-    dynamics=["bifurcation"],
-    layout=["floor_plan"],
-    papers=["chip"],
-    signals=["traces"],
-    studies=["calibration", "study"],
-    **{"viewer.page": ["Page", "view"]},
-)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -8,10 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import neurotile as nt
+from neurotile.sim import Cochlea, Sound
 from neurotile.sim.blocks import System
 from neurotile.sim.chips import Swimmer
-from neurotile.sim.cochlea import Cochlea
-from neurotile.sim.sound import Sound
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

@@ -5,17 +5,15 @@ mismatch would multiply, and every weight is one synapse that training can rewri
 """
 
 import gzip
-import io
 import math
 import struct
-import zipfile
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from neurotile._archive import DAMAGE, read_arrays
+from neurotile._archive import DAMAGE, read_npz
 from neurotile._arrays import Array
 from neurotile._files import StrPath, read_bytes
 from neurotile._progress import reporting
@@ -35,14 +33,16 @@ _INK = 2.0  # volts
 _WAIT = 200e-6  # seconds: 20 time constants, in which four layers settle to within a millivolt
 _KEYS = ("x_train", "y_train", "x_test", "y_test")
 _IDX_NAMES = ("train-images", "train-labels", "t10k-images", "t10k-labels")
-_MOST_BYTES = 1 << 31  # ample for MNIST, even as doubles
 
 
 def read(path: StrPath) -> tuple[Examples, Examples]:
     """The training and test sets, from `mnist.npz` or a folder with it or the four IDX files."""
     if (Path(path) / "mnist.npz").is_file():
         path = Path(path) / "mnist.npz"
-    arrays = [_idx(path, name) for name in _IDX_NAMES] if Path(path).is_dir() else _npz(path)
+    if Path(path).is_dir():
+        arrays = [_idx(path, name) for name in _IDX_NAMES]
+    else:
+        arrays = read_npz(path, _KEYS, "give Keras's mnist.npz, or a folder of the four IDX files")
     return _examples(path, *arrays[:2]), _examples(path, *arrays[2:])
 
 
@@ -104,18 +104,6 @@ def _shift(batch: Examples, rng: np.random.Generator) -> Examples:
     views = sliding_window_view(framed, (1, SIDE, SIDE))
     moved = views[np.arange(len(batch)), *rng.integers(3, size=(2, len(batch)))]
     return Examples({"pixels": moved.reshape(len(batch), -1)}, batch.targets)
-
-
-def _npz(path: StrPath) -> list[Array]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
-            arrays = read_arrays(archive, _MOST_BYTES)
-        return [arrays[key] for key in _KEYS]
-    except DAMAGE:
-        raise FileError(
-            f"{path}: it is damaged, or lacks one of the arrays {', '.join(_KEYS)}; "
-            "give Keras's mnist.npz, or the folder of the four IDX files"
-        ) from None
 
 
 def _idx(folder: StrPath, name: str) -> Array:

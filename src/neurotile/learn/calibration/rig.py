@@ -3,6 +3,7 @@
 import numpy as np
 
 from neurotile._arrays import Floats, Mask
+from neurotile._words import cause
 from neurotile.errors import ConfigurationError, HostError
 from neurotile.host import Driver
 from neurotile.learn.calibration.forest import TAKEN, Forest, feed, new_forest
@@ -47,10 +48,9 @@ class Rig:
         try:
             self.driver.configure(Configuration(self.machine, settings.to_bits(), symbols))
         except ConfigurationError as error:
-            fault = str(error).partition(";")[0]
             raise HostError(
-                f"a switch is stuck closed, and calibration cannot work around that ({fault}); "
-                "replace the switch chip"
+                "a switch is stuck closed, and calibration cannot work around that "
+                f"({cause(error)}); replace the switch chip"
             ) from None
 
     def read(self, volts: Floats) -> Floats:

@@ -22,8 +22,9 @@ from scipy import sparse
 
 from neurotile._arrays import Floats, Ints
 from neurotile.errors import ParameterError
-from neurotile.library.importers.gains import Gains, error_shares
+from neurotile.library.importers.gains import Gains
 from neurotile.library.importers.scaling import bounds
+from neurotile.library.rounding import cancelling, error_shares
 from neurotile.machine import Machine
 
 _TINY = 1e-12
@@ -174,7 +175,7 @@ class Builder:
         stages: list[Stage] = []
         left = wanted  # as gains to the end of the pass that is being rounded
         for number in range(passes):
-            codes = gains.cancelling(left / gains.unity**hops, shares)
+            codes = cancelling(left / gains.unity**hops, shares, gains.nearest)
             left = (left - codes * gains.unity**hops) / gains.unity ** (len(windows) - 1)
             joint = np.zeros(chains)
             if number < passes - 1:

@@ -1,7 +1,6 @@
 """The gains that one synapse and its neuron can give, and rounding to them."""
 
 import numpy as np
-from scipy import linalg
 
 from neurotile._arrays import Floats
 from neurotile.machine import Machine
@@ -10,8 +9,6 @@ _TRIMS = (1 / 4, 1 / 32)  # of the reference
 _TRIED = 4  # codes on each constant line
 _THRIFT = 3e-3  # volts of error that are worth a volt less of cancelling currents
 _TRIM_FLAW = 0.4  # volts: a line at which gain mismatch costs as much as a neuron's offset does
-_DAMPING = 0.1  # of a source's variance: the part that is not trusted to move with the others
-_TOGETHER = 1024  # sources whose rounding errors may cancel each other
 
 
 class Gains:
@@ -32,22 +29,6 @@ class Gains:
         """Each gain, rounded by itself."""
         return np.asarray(self._signed[self._borders.searchsorted(gains)])
 
-    def cancelling(self, gains: Floats, shares: list[Floats]) -> Floats:
-        """Gains `[neuron, source]`, rounded from the last source to the first.
-
-        Sources that move together can stand in for each other, so each error is passed on, by
-        `error_shares`, to those that are still to be rounded.
-        """
-        rounded, first = np.empty(gains.T.shape), 0
-        for block in shares:
-            errors = np.zeros((len(block), len(gains)))
-            for k in reversed(range(len(block))):
-                wanted = gains[:, first + k] - block[k, k + 1 :] @ errors[k + 1 :]
-                rounded[first + k] = self.nearest(wanted)
-                errors[k] = wanted - rounded[first + k]
-            first += len(block)
-        return rounded.T
-
     def compose(self, wanted: Floats, lines: int) -> Floats:
         """Gains `[neuron, line]` on the first `lines` constants, which add up to `wanted` volts.
 
@@ -64,19 +45,3 @@ class Gains:
         exposed = np.abs(gains) @ np.maximum(volts, _TRIM_FLAW)
         costs = np.abs(gains @ volts - wanted[:, None]) + _THRIFT * exposed
         return np.asarray(gains[np.arange(len(wanted)), costs.argmin(axis=1)])
-
-
-def error_shares(volts: Floats) -> list[Floats]:
-    """For each block of the sources `[source, example]`: how earlier ones best mimic later ones.
-
-    A Cholesky factor of the covariance holds every least-squares fit of a source to those before.
-    """
-    shares = []
-    for first in range(0, len(volts), _TOGETHER):
-        covariance = np.atleast_2d(np.cov(volts[first : first + _TOGETHER]))
-        variances = covariance.diagonal()
-        covariance += np.diag(_DAMPING * (variances + variances.mean() / 10) + 1e-30)
-        factor = linalg.cholesky(covariance, lower=True)
-        inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
-        shares.append(inverse.T * factor.diagonal())
-    return shares

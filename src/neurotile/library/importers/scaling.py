@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
+from neurotile._numbers import real
 from neurotile.errors import ParameterError
 
 _ROWS = 1000  # the rows from which ranges are measured
@@ -40,25 +41,15 @@ class Scaling:
 
 
 def _with_width(name: str, values: ArrayLike, width: int) -> Floats:
-    array = np.atleast_1d(_real(name, values))
+    array = np.atleast_1d(real(name, values).astype(np.float64, copy=False))
     if array.shape[-1] != width:
         raise ParameterError(f"{name} has shape {array.shape}; give rows of {width}")
     return array
 
 
-def _real(name: str, values: ArrayLike) -> Floats:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        array = np.empty(0, object)
-    if array.dtype.kind not in "biuf":
-        raise ParameterError(f"{name} must be an array of real numbers, one example in each row")
-    return array.astype(np.float64, copy=False)
-
-
 def as_rows(name: str, values: ArrayLike, size: int) -> Floats:
     """Examples of any shape as `(rows, size)`."""
-    array = _real(name, values)
+    array = real(name, values).astype(np.float64, copy=False)
     if np.prod(array.shape[1:]) != size and array.size != size:
         raise ParameterError(
             f"{name} has shape {array.shape}, but the model takes {size} numbers for each "

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps, ImageSequence
 
 from neurotile._arrays import Floats
 from neurotile._files import StrPath, read_bytes
+from neurotile._numbers import floats
 from neurotile.errors import FileError, ParameterError
-from neurotile.sim.blocks.ports import numbers
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -48,7 +48,7 @@ def _read(path: StrPath) -> Iterator[Any]:
 
 
 def _brightness(picture: Any) -> Floats:
-    values = numbers("an image", picture)
+    values = floats("an image", picture)
     if (kind := np.asarray(picture).dtype) in (np.uint8, np.uint16):
         values = values / np.iinfo(kind).max
     if values.ndim == 3 and values.shape[2] in (3, 4):

@@ -5,7 +5,7 @@ from PIL import Image
 from scipy.sparse.csgraph import laplacian
 
 from neurotile.errors import FileError, ParameterError
-from neurotile.sim.retina import Retina
+from neurotile.sim import Retina
 
 RETINA = Retina(shape=(3, 4))
 GREYS = np.random.default_rng(0).integers(0, 256, (3, 4), dtype=np.uint8)

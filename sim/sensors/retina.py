@@ -21,7 +21,7 @@ from neurotile._files import StrPath
 from neurotile.errors import ParameterError
 from neurotile.sim.blocks.block import Block, parameter
 from neurotile.sim.blocks.ports import Port, Ports, Values
-from neurotile.sim.images import read_frames
+from neurotile.sim.sensors.images import read_frames
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from neurotile.errors import FileError, ParameterError
-from neurotile.sim.cochlea import Cochlea
-from neurotile.sim.sound import Sound
+from neurotile.sim import Cochlea, Sound
 
 
 def tone(hertz, amplitude=0.5, rate=16_000, duration=0.3):

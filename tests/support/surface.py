@@ -1,0 +1,90 @@
+"""The public surface as lines of text: every name, member, argument and flag.
+
+`python -m support.surface`, in tests/, prints what a release freezes.
+"""
+
+import dataclasses
+import enum
+import importlib
+import inspect
+import re
+from functools import cached_property
+from pathlib import Path
+
+import click
+
+from neurotile.cli import main
+
+PAGE = (Path(__file__).resolve().parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+LISTED = {
+    module: re.findall(r"`(\w+)`", names)
+    for module, names in re.findall(r"^\| `(neurotile[\w.]*)` \| (.*?) \|", PAGE, re.MULTILINE)
+}
+
+
+def public():
+    """Each public object by its dotted name."""
+    return {
+        f"{module}.{name}": getattr(importlib.import_module(module), name)
+        for module, names in LISTED.items()
+        for name in names
+    }
+
+
+def members(kind):
+    """What a class offers, less what it inherits from other libraries. Data is None."""
+    found = {}
+    for base in reversed(kind.__mro__):
+        if base.__module__.startswith("neurotile"):
+            if "__init__" in vars(base) and not dataclasses.is_dataclass(base):
+                stored = re.findall(
+                    r"self\.(\w+)(?:[:,][^=\n(]*)? =", inspect.getsource(base.__init__)
+                )
+                found |= dict.fromkeys(stored)
+            found |= dict.fromkeys(inspect.get_annotations(base))
+            for name, value in vars(base).items():
+                method = inspect.isroutine(value) or isinstance(value, property | cached_property)
+                found[name] = getattr(kind, name) if method else None
+    return {name: value for name, value in found.items() if name[0] != "_" or name == "__call__"}
+
+
+def arguments(function):
+    """A signature without its types. Only plain defaults are spelt out."""
+    if not callable(function) or isinstance(function, enum.EnumType):
+        return ""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return ""
+
+    def bare(each):
+        plain = each.default is each.empty or isinstance(each.default, int | float | str | None)
+        return each.replace(annotation=each.empty, default=each.default if plain else ...)
+
+    kept = [bare(each) for each in signature.parameters.values() if each.name != "self"]
+    return str(inspect.Signature(kept)).replace("=Ellipsis", "=...")
+
+
+def commands(command=main, words="neurotile"):
+    """Each command with its arguments, and each flag."""
+    given = [each.name for each in command.params if isinstance(each, click.Argument)]
+    yield " ".join([words, *["ARGUMENT"] * len(given)])
+    for each in command.params:
+        yield from (f"{words} {flag}" for flag in each.opts if flag.startswith("-"))
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{words} {name}")
+
+
+def surface():
+    """The arguments of everything public, by its name."""
+    found, seen = {}, set()
+    for name, value in public().items():
+        found[name] = arguments(value)
+        if inspect.isclass(value) and value not in seen:
+            seen.add(value)
+            found |= {f"{name}.{key}": arguments(each) for key, each in members(value).items()}
+    return found | dict.fromkeys(commands(), "")
+
+
+if __name__ == "__main__":
+    print("\n".join(name + signature for name, signature in surface().items()))
