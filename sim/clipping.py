@@ -7,7 +7,7 @@ import numpy as np
 
 from neurotile._arrays import Ints, Mask
 from neurotile._words import some
-from neurotile.errors import NeurotileWarning
+from neurotile.errors import ClippingWarning
 from neurotile.machine import Configuration
 
 UNNAMED = "(relays)"
@@ -42,6 +42,6 @@ def warn_of(config: Configuration, clipped: Mapping[str, Ints]) -> None:
         warnings.warn(
             f"neurons clipped at the {config.machine.neuron.ceiling:g} V ceiling ({counts}); "
             "if that was not meant, lower their weights or inputs",
-            NeurotileWarning,
+            ClippingWarning,
             stacklevel=3,
         )

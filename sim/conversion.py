@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from neurotile._arrays import Floats, Ints
-from neurotile.errors import NeurotileWarning
+from neurotile.errors import ClippingWarning
 from neurotile.machine import Configuration
 from neurotile.sim.clock import Ticks
 from neurotile.sim.device import Converters
@@ -58,7 +58,7 @@ def warn_of_dac_range(config: Configuration, volts: Floats, remedy: str) -> bool
     warnings.warn(
         f"{config.symbols.channel_name(int(channel))} reaches {volts[time, channel]:g} V, "
         f"but the DAC stops at 0 and {dac.full_scale:g} V; {remedy}",
-        NeurotileWarning,
+        ClippingWarning,
         stacklevel=2,
     )
     return True

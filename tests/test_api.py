@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import json
+import math
 import re
 from pathlib import Path
 
@@ -28,7 +29,11 @@ def test_help_has_something_to_say_of_everything_public():
 
 
 def parameters(arguments):
-    return list(inspect.signature(eval(f"lambda {arguments[1:-1]}: 0")).parameters.values())
+    return list(
+        inspect.signature(
+            eval(f"lambda {arguments[1:-1]}: 0", {"inf": math.inf})
+        ).parameters.values()
+    )
 
 
 def still_serves(old, new):

@@ -159,7 +159,11 @@ def test_rows_in_and_rows_out(small):
     assert model.predict(x[:0]).shape == (0, 2)
     np.testing.assert_allclose(model.predict(x[0].tolist()), model.predict(x.reshape(6, 2, 2))[:1])
     np.testing.assert_array_equal(model.classify(x), model.predict(x).argmax(axis=1))
-    for bad, words in ((x.T, "takes 4 numbers"), (x * np.nan, r"x\[0, 0\]"), ("a", "real numbers")):
+    for bad, words in (
+        (x.T, "takes 4 numbers"),
+        (x * np.nan, r"x\[0, 0\]"),
+        ("a", "only numbers, not 'a'"),
+    ):
         with pytest.raises(ParameterError, match=words):
             model.predict(bad)
     with pytest.warns(nt.NeurotileWarning, match="clipped for 6 of 6 rows"):

@@ -46,7 +46,7 @@ def read_images(path: StrPath) -> list[Examples]:
                 raise ValueError("each image must be of one size, and have one whole label")
         return [(images.reshape(len(labels), -1) / top, labels) for images, labels in parts]
     except DAMAGE as error:
-        raise FileError(f"{path}: cannot read it ({error}); check its arrays") from None
+        raise FileError(f"{path}: cannot read it ({error}); check {', '.join(keys)}") from None
 
 
 def _columns_as(first_path: StrPath, first: Labelled, path: StrPath, table: Labelled) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._arrays import Floats
-from neurotile.errors import NeurotileWarning, ParameterError
+from neurotile.errors import ClippingWarning, ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.blocks.block import Block, Run, parameter
 from neurotile.sim.blocks.ports import Port, Ports
@@ -71,7 +71,7 @@ class _MachineRun:
                 warnings.warn(
                     f"neurons of {name} clipped at their ceiling, first near {end:g} s; "
                     "if that was not meant, lower their weights or inputs",
-                    NeurotileWarning,
+                    ClippingWarning,
                     stacklevel=3,
                 )
             rows.append(simulator.outputs)

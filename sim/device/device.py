@@ -142,3 +142,10 @@ class Device:
             return cls.from_dict(tables)
         except ParameterError as error:
             raise FileError(f"{path}: {error}") from None
+
+
+def as_device(device: object) -> Device:
+    """A device, which is ideal if none is given."""
+    if not isinstance(device, Device | None):
+        raise ParameterError(f"device must be a Device, such as Device.typical(), not {device!r}")
+    return Device.ideal() if device is None else device

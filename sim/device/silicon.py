@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurotile._arrays import Floats
 from neurotile._checks import whole
-from neurotile.errors import ParameterError
 from neurotile.machine import Machine, Settings
 from neurotile.machine.settings import SWITCHES
-from neurotile.sim.device.device import Device
+from neurotile.sim.device.device import Device, as_device
 from neurotile.sim.device.effects import Bandwidth, Corner, Faults, Mismatch, Temperature
 
 Integers = NDArray[np.integer]
@@ -26,11 +25,7 @@ class Silicon:
     """The true figures of every part. Only simulators may look: a host sees ADC readings."""
 
     def __init__(self, device: Device | None, machine: Machine, seed: int) -> None:
-        if not isinstance(device, Device | None):
-            raise ParameterError(
-                f"device must be a Device, such as Device.typical(), not {device!r}"
-            )
-        self.device, self.machine, self.seed = device or Device(), machine, whole("seed", seed)
+        self.device, self.machine, self.seed = as_device(device), machine, whole("seed", seed)
         self._mismatch = self.device.get(Mismatch) or Mismatch()
         self._corner = corner = self.device.get(Corner) or Corner()
         self._heat = heat = self.device.get(Temperature) or Temperature()

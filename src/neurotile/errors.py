@@ -1,6 +1,7 @@
 """Every exception and warning that neurotile raises on purpose."""
 
 __all__ = [
+    "ClippingWarning",
     "CompileError",
     "ConfigurationError",
     "FileError",
@@ -47,3 +48,7 @@ class ToolError(NeurotileError):
 
 class NeurotileWarning(UserWarning):
     """The work was done, but its result may not be what was meant."""
+
+
+class ClippingWarning(NeurotileWarning):
+    """Neurons were driven past their ceiling, or inputs past the range of the DACs."""

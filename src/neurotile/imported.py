@@ -12,7 +12,7 @@ from neurotile._arrays import Array, Floats, Mask
 from neurotile._checks import positive
 from neurotile._files import StrPath
 from neurotile._progress import Progress, reporting
-from neurotile.errors import CompileError, NeurotileWarning, ParameterError
+from neurotile.errors import ClippingWarning, CompileError, NeurotileWarning, ParameterError
 from neurotile.library.importers.graph import Answer, Graph
 from neurotile.library.importers.layout import Layout, lay_out
 from neurotile.library.importers.nir_file import read_nir
@@ -194,7 +194,7 @@ class ImportedModel:
             warnings.warn(
                 f"signals clipped for {(outside | clipped).sum():,} of {len(volts):,} rows; "
                 f"import the model with samples that cover such inputs{flaws}",
-                NeurotileWarning,
+                ClippingWarning,
                 stacklevel=3,
             )
         return self._graph.finish(self.outputs.from_volts(out))
@@ -204,8 +204,8 @@ class ImportedModel:
         from neurotile.sim import settle
 
         config = self.configuration
-        with warnings.catch_warnings():  # it would not say in how many rows
-            warnings.filterwarnings("ignore", "neurons clipped", NeurotileWarning)
+        # Its warning would not say in how many rows.
+        with warnings.catch_warnings(action="ignore", category=ClippingWarning):
             state = settle(config, {INPUT: volts}, device=device, seed=seed)
         clipped = np.zeros(len(volts), np.bool_)
         for name, values in state.items():

@@ -95,7 +95,7 @@ def test_spice_exports_and_checks():
         (f"{YIELD} --sweep rows=1 --sweep rows=2", "each axis once"),
         (f"{YIELD} --sweep rows=1 --rank", "not both"),
         (f"{YIELD} --out flash.csv", "replace an input"),
-        (f"spice {RUN} --out on_off.toml", "replace an input"),
+        (f"spice {RUN} --out on_off.toml", "cannot be saved as .toml"),
         ("calibrate", "--rows"),
         ("compile on_off.toml --calibration flash.csv", "not a neurotile calibration"),
     ],

@@ -57,7 +57,6 @@ FEW_PADS = nt.Machine(
             TWO_LINES,
             "needs 3 lines even with relays.*has 2; use",
         ),
-        (nt.Network(), None, "no neurons; add some"),
     ],
 )
 def test_what_cannot_fit(net, machine, words):
@@ -71,6 +70,11 @@ def test_too_few_pads():
     )
     with pytest.raises(CompileError, match=r"needs 100 pads.* has 98; use"):
         nt.compile(layer_network(np.eye(100)), machine)
+
+
+def test_a_network_without_neurons_is_refused():
+    with pytest.raises(nt.NeurotileError, match="no neurons; add some"):
+        nt.compile(nt.Network())
 
 
 def test_a_network_past_the_largest_machine_is_refused_at_once():

@@ -101,7 +101,7 @@ def test_images_that_do_not_match_their_labels(tmp_path, change):
     X, y = np.ones((4, 2, 2)), np.arange(4)
     arrays = {"x_train": X, "y_train": y, "x_test": X, "y_test": y} | change
     np.savez(tmp_path / "set.npz", **{k: v for k, v in arrays.items() if v is not None})
-    with pytest.raises(FileError, match="must hold the arrays x_train"):
+    with pytest.raises(FileError, match=r"set\.npz: .*x_train, y_train, x_test, y_test"):
         labelled.read_images(tmp_path / "set.npz")
 
 

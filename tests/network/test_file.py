@@ -133,7 +133,7 @@ def test_weight_tables(tmp_path, text):
         ("0.25", "nan", r"not nan at \[2, 1\]"),
         ("0.005", '"5 ms"', "tau from 'x' to 'h'"),
         (str(WEIGHTS), '"absent.csv"', "absent.csv: cannot read"),
-        (str(WEIGHTS), '"pickle.npy"', "not a plain matrix"),
+        (str(WEIGHTS), '"pickle.npy"', "not one plain array"),
         (str(WEIGHTS), '"labels.csv"', r"lack 'x\[1\]'"),
         (str(WEIGHTS), "{entries = [[3, 0, 1]]}", "from 0 to 2"),
         (str(WEIGHTS), "{entries = [[0, 0, 1], [0, 0, 2]]}", "given twice"),

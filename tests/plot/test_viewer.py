@@ -250,7 +250,7 @@ def test_the_commands(tmp_path, monkeypatch):
     assert "pins.toml: the constraints are for" in run(
         "compile on_off.toml --constraints pins.toml --machine prototype", 1
     )
-    assert "end it in .html" in run("view a.ntc --out a.png", 1)
+    assert "use .html" in run("view a.ntc --out a.png", 1)
     assert "compiled already" in run("view a.ntc --rows 1 --columns 1", 2)
 
     dense63().save("dense.toml")

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 import neurotile as nt
+from neurotile.errors import ClippingWarning
 from neurotile.sim.device import Compression, Mismatch, Wiring
 from support.equations import exact_weights
 from support.simple import layer
 
 
+@pytest.mark.filterwarnings("ignore::neurotile.errors.ClippingWarning")
 def test_a_feed_forward_network_is_solved_exactly():
     rng = np.random.default_rng(0)
     first, second = exact_weights(rng, (30, 5), 2), exact_weights(rng, (4, 30), 0.25)
@@ -59,7 +61,7 @@ def test_a_recurrent_network_settles_at_the_solution_of_its_equations():
 @pytest.mark.parametrize("looped", [False, True])
 def test_neurons_that_rest_at_their_ceiling_in_any_case_are_reported(looped):
     config = loop(np.eye(3) / 32) if looped else layer(np.eye(3))
-    with pytest.warns(nt.NeurotileWarning, match=r"clipped at the 4 V ceiling \(2 of h\)"):
+    with pytest.warns(ClippingWarning, match=r"clipped at the 4 V ceiling \(2 of h\)"):
         nt.settle(config, {"x": [[5, 1, 1], [1, 1, 5]]})
     with warnings.catch_warnings(action="error"):
         nt.settle(config, {"x": [3.8, 1, 1]})

@@ -24,6 +24,7 @@ import numpy as np
 
 import neurotile as nt
 from neurotile.host.link import Link
+from neurotile.host.remote import Remote
 from neurotile.host.wired import WiredBackend
 from neurotile.machine import Settings, Symbols, ntc, protocol
 from neurotile.machine.board import fingerprint
@@ -190,7 +191,7 @@ def converse(rng):
     config = nt.Configuration(
         MACHINE, Settings.blank(MACHINE).to_bits(), Symbols({}, {"h": (0, 1)})
     )
-    driver = Driver(WiredBackend(MACHINE, Link(Board(rng), timeout=1)))
+    driver = Driver(WiredBackend(MACHINE, Remote(Link(Board(rng), timeout=1))))
     driver.configure(config)
     assert driver.record(0.002)["h"].shape == (3, 2)
 

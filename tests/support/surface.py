@@ -3,7 +3,7 @@
 `python -m support.surface`, in tests/, prints what a release freezes.
 """
 
-import dataclasses
+import ast
 import enum
 import importlib
 import inspect
@@ -20,6 +20,7 @@ LISTED = {
     module: re.findall(r"`(\w+)`", names)
     for module, names in re.findall(r"^\| `(neurotile[\w.]*)` \| (.*?) \|", PAGE, re.MULTILINE)
 }
+RESULTS = re.findall(r"`([A-Z]\w+)`", PAGE.partition("## Results")[2])
 
 
 def public():
@@ -36,16 +37,15 @@ def members(kind):
     found = {}
     for base in reversed(kind.__mro__):
         if base.__module__.startswith("neurotile"):
-            if "__init__" in vars(base) and not dataclasses.is_dataclass(base):
-                stored = re.findall(
-                    r"self\.(\w+)(?:[:,][^=\n(]*)? =", inspect.getsource(base.__init__)
-                )
-                found |= dict.fromkeys(stored)
+            for node in ast.walk(ast.parse(inspect.getsource(base))):
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                    found |= {node.attr: None} if ast.unparse(node.value) == "self" else {}
             found |= dict.fromkeys(inspect.get_annotations(base))
             for name, value in vars(base).items():
                 method = inspect.isroutine(value) or isinstance(value, property | cached_property)
                 found[name] = getattr(kind, name) if method else None
-    return {name: value for name, value in found.items() if name[0] != "_" or name == "__call__"}
+    hidden = re.compile(r"_(?!_call__)|set_\w+_request")  # scikit-learn makes the last
+    return {name: value for name, value in found.items() if not hidden.match(name)}
 
 
 def arguments(function):
@@ -59,7 +59,8 @@ def arguments(function):
 
     def bare(each):
         plain = each.default is each.empty or isinstance(each.default, int | float | str | None)
-        return each.replace(annotation=each.empty, default=each.default if plain else ...)
+        default = float(f"{each.default:.12g}") if isinstance(each.default, float) else each.default
+        return each.replace(annotation=each.empty, default=default if plain else ...)
 
     kept = [bare(each) for each in signature.parameters.values() if each.name != "self"]
     return str(inspect.Signature(kept)).replace("=Ellipsis", "=...")
@@ -79,7 +80,7 @@ def surface():
     """The arguments of everything public, by its name."""
     found, seen = {}, set()
     for name, value in public().items():
-        found[name] = arguments(value)
+        found[name] = "" if name.rpartition(".")[2] in RESULTS else arguments(value)
         if inspect.isclass(value) and value not in seen:
             seen.add(value)
             found |= {f"{name}.{key}": arguments(each) for key, each in members(value).items()}

@@ -22,6 +22,7 @@ from neurotile.explore.trial import Lot, Outcome, Trial, try_build, unrounded
 from neurotile.machine import Configuration, Machine
 from neurotile.network import Network
 from neurotile.sim import Device, Trace
+from neurotile.sim.device.device import as_device
 from neurotile.sim.probes import Record
 from neurotile.sim.stimulus import Inputs
 
@@ -73,7 +74,7 @@ class Study:
         self._combine = whole("combine", combine, 1)
         if machine is not None or combine > 1 or calibrated:
             self._network("choosing machine, combine or calibrated")
-        self._device = Device.typical() if device is None else instance("device", device, Device)
+        self._device = Device.typical() if device is None else as_device(device)
         self._trial = Trial(
             inputs=inputs,
             duration=duration,

@@ -10,7 +10,6 @@ from neurotile import _checks
 from neurotile._arrays import Floats
 from neurotile.errors import ParameterError
 from neurotile.host.bridge import AnalogBridge
-from neurotile.host.connection import as_device
 from neurotile.host.driver import Driver
 from neurotile.host.link import Link
 from neurotile.host.remote import Remote
@@ -22,6 +21,7 @@ from neurotile.machine import Configuration, ControlBoard, Settings
 from neurotile.machine.configuration import require_configuration
 from neurotile.machine.protocol import Command
 from neurotile.sim import Device, Trace
+from neurotile.sim.device.device import as_device
 from neurotile.sim.probes import Record
 from neurotile.sim.stimulus import Inputs
 

@@ -11,6 +11,7 @@ from neurotile.host.driver import Driver
 from neurotile.machine import Configuration, ControlBoard, Machine
 from neurotile.machine.configuration import require_configuration
 from neurotile.sim import Device
+from neurotile.sim.device.device import as_device
 
 if TYPE_CHECKING:
     from neurotile.fpga import Board
@@ -73,13 +74,6 @@ def connect(
 def machine_of(target: Configuration | Machine) -> Machine:
     """A machine, or that of a configuration."""
     return target if isinstance(target, Machine) else require_configuration(target).machine
-
-
-def as_device(device: Device | None) -> Device:
-    """A device, which is ideal if none is given."""
-    if not isinstance(device, Device | None):
-        raise ParameterError(f"device must be a Device, such as Device.typical(), not {device!r}")
-    return Device.ideal() if device is None else device
 
 
 def _open(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurotile._arrays import Floats
-from neurotile._checks import instance, positive, whole
+from neurotile._checks import positive, whole
 from neurotile._lazy import optional
 from neurotile._progress import Progress, reporting
 from neurotile.host import Driver
@@ -19,6 +19,7 @@ from neurotile.learn.task import SHARPNESS, Task, Training
 from neurotile.machine import Machine
 from neurotile.network import Network
 from neurotile.sim import Device
+from neurotile.sim.device.device import as_device
 
 if TYPE_CHECKING:
     from neurotile.learn.differentiable import Differentiable
@@ -50,7 +51,7 @@ def train(
     Each of the `updates` takes `batch` rows, varied by `augment(batch, rng)` if that is given.
     `rate` is the peak step in units of gain, and `sharpness` turns volts into logits of classes.
     """
-    device = Device() if device is None else instance("device", device, Device)
+    device = as_device(device)
     task = Task(network, examples, output, sharpness)
     rng = np.random.default_rng(whole("seed", seed))
     model = _model(network, chips_of(machine), device, examples.sample)
