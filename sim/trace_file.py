@@ -1,6 +1,5 @@
 """The files that traces are saved in: CSV, and NumPy's .npz and .npy. See docs/formats.md."""
 
-import csv
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.lib import format as npy
 from neurotile._archive import write_arrays
 from neurotile._arrays import Array, Floats
 from neurotile._files import StrPath, atomic, write_bytes
+from neurotile._sheets import csv_text
 from neurotile.errors import FileError, ParameterError
 
 _TEXT = ("", ".csv", ".txt", ".dat", ".out")
@@ -35,7 +35,7 @@ def write(path: StrPath, t: Floats, signals: Mapping[str, Floats], labels: Seque
                 write_arrays(archive, _with_times(t, signals))
         else:
             with scratch.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerow(["t", *map(_inert, labels)])
+                file.write(csv_text([["t", *labels]]))
                 table = np.column_stack([t, *signals.values()])
                 np.savetxt(file, table, fmt=["%.12g"] + ["%.7g"] * len(labels), delimiter=",")
 
@@ -92,8 +92,3 @@ def _header(dtype: np.dtype[Any], rows: int) -> bytes:
     text = f"{{'descr': {dtype.descr!r}, 'fortran_order': False, 'shape': ({rows:20},)}}".encode()
     text += b" " * (-(len(text) + 13) % 64) + b"\n"
     return bytes(npy.magic(3, 0)) + len(text).to_bytes(4, "little") + text
-
-
-def _inert(label: str) -> str:
-    """Keep a spreadsheet from reading a label as a formula."""
-    return f"'{label}" if label.startswith(tuple("=+-@\t\r")) else label

@@ -1,12 +1,12 @@
 """What an experiment found: tables to print or save, and charts to draw."""
 
-import csv
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from neurotile._files import StrPath, atomic
+from neurotile._files import StrPath
+from neurotile._sheets import aligned, write_csv
 
 Cell = str | float
 
@@ -27,14 +27,7 @@ class Table:
     def __str__(self) -> str:
         formats = list(self.columns.values())
         cells = [list(self.columns), *(list(map(_show, row, formats)) for row in self.rows)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "  ".join(
-                cell.rjust(width) if style else cell.ljust(width)
-                for cell, width, style in zip(row, widths, formats, strict=True)
-            ).rstrip()
-            for row in cells
-        ]
+        lines = aligned(cells, right=[bool(style) for style in formats])
         return "\n".join([self.title, *lines, *textwrap.wrap(self.note, 100)])
 
 
@@ -65,21 +58,11 @@ class Outcome:
 
     def save(self, path: StrPath) -> None:
         """Write the tables as CSV, with a blank line between them."""
-        with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
-            writer = csv.writer(stream, lineterminator="\n")
-            for number, table in enumerate(self.tables):
-                writer.writerows([[]] * (number > 0) + [list(table.columns)])
-                writer.writerows(map(_inert, row) for row in table.rows)
+        rows = [row for table in self.tables for row in [[], table.columns, *table.rows]]
+        write_csv(path, rows[1:])
 
 
 def _show(cell: Cell, style: str) -> str:
     if isinstance(cell, str):
         return cell if cell.isprintable() else repr(cell)
     return "-" if math.isnan(cell) else format(cell, style)
-
-
-def _inert(cell: Cell) -> Cell:
-    """A name from a data file must not become a spreadsheet's formula."""
-    if isinstance(cell, str):
-        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return "" if math.isnan(cell) else cell

@@ -1,7 +1,5 @@
 """What a study found. Intervals are Clopper and Pearson's, which never promise too much."""
 
-import csv
-import io
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +10,8 @@ import numpy as np
 
 from neurotile._arrays import Floats, Ints, Mask
 from neurotile._checks import finite
-from neurotile._files import StrPath, write_text
+from neurotile._files import StrPath
+from neurotile._sheets import aligned, write_csv
 
 CONFIDENCE = 0.95
 
@@ -60,7 +59,7 @@ class Yield:
         """Write CSV, with a row for each chip."""
         faults = [self.faults.get(int(seed), self.problem) for seed in self.seeds]
         rows = zip(self.seeds, self.passed.astype(int), self.rms, self.peak, faults, strict=True)
-        _save(path, ["seed", "passed", "rms", "peak", "fault"], rows)
+        write_csv(path, [["seed", "passed", "rms", "peak", "fault"], *rows])
 
     def __str__(self) -> str:
         lines = [
@@ -105,7 +104,8 @@ class Sweep:
             [*point.values(), len(y.seeds), y.fraction, *y.interval(), y.median_rms, y.problem]
             for point, y in zip(self.points, self.yields, strict=True)
         )
-        _save(path, [*self.axes, "chips", "yield", "low", "high", "median_rms", "problem"], rows)
+        header = [*self.axes, "chips", "yield", "low", "high", "median_rms", "problem"]
+        write_csv(path, [header, *rows])
 
     def __str__(self) -> str:
         rows = [
@@ -149,7 +149,8 @@ class Ranking:
             [name, alone.fraction, alone.median_rms, without.fraction, without.median_rms]
             for name, alone, without in self._rows()
         )
-        _save(path, ["effect", "yield_alone", "rms_alone", "yield_without", "rms_without"], rows)
+        header = ["effect", "yield_alone", "rms_alone", "yield_without", "rms_without"]
+        write_csv(path, [header, *rows])
 
     def _rows(self) -> list[tuple[str, Yield, Yield]]:
         rows = [(name, self.alone[name], self.without[name]) for name in self.effects]
@@ -191,13 +192,4 @@ def _cells(result: Yield) -> list[str]:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = (
-        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in [header, *rows]
-    )
-    return "\n".join("  ".join(cells).rstrip() for cells in lines)
-
-
-def _save(path: StrPath, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])
-    write_text(path, text.getvalue())
+    return "\n".join(aligned([header, *rows], right=[i > 0 for i in range(len(header))]))
