@@ -6,6 +6,7 @@ The work is done in a scratch folder, so a failed build leaves the last good one
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from neurotile._checks import one_of, whole
 from neurotile._files import StrPath
 from neurotile._progress import Progress, Report, reporting
-from neurotile.errors import ParameterError, ToolError
+from neurotile.errors import NeurotileWarning, ParameterError, ToolError
 from neurotile.fpga import control, gateware
 from neurotile.fpga.board import Board, as_board, controller_of, platform_of
 from neurotile.fpga.families import FAMILIES
@@ -84,6 +85,10 @@ def build(
         texts = {"report.txt": f"{report}\n", "report.json": report_json(report), **design.notes}
         write_files(folder, files | {name: text.encode() for name, text in texts.items()})
         advance(1.0)
+    for old in folder.glob(f"{_NAME}.*"):
+        if old != report.bitstream and any(old.suffix == f.bitstream for f in FAMILIES.values()):
+            message = f"{old} is from an earlier build, not from these sources; delete it"
+            warnings.warn(message, NeurotileWarning, stacklevel=2)
     return report
 
 

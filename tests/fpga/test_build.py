@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import neurotile as nt
 from neurotile.cli import main
-from neurotile.errors import ParameterError, ToolError
+from neurotile.errors import NeurotileWarning, ParameterError, ToolError
 from neurotile.fpga import Board, Emulator, build, program
 from neurotile.fpga.board import board_names, controller_of
 from neurotile.fpga.families import FAMILIES
@@ -179,7 +179,10 @@ def test_a_board_of_the_users_own_is_exported(tmp_path):
         clock=24_000_000,
     )
     config, done = nt.compile(nt.Network.load(NET)), []
-    report = build(config, board, tmp_path, synthesise=False, progress=done.append)
+    (tmp_path / "neurotile_top.bin").write_bytes(b"older")
+    with pytest.warns(NeurotileWarning, match=r"neurotile_top\.bin is from an earlier build"):
+        report = build(config, board, tmp_path, synthesise=False, progress=done.append)
+    assert (tmp_path / "neurotile_top.bin").read_bytes() == b"older"
     assert report.real_time_factor == 1200 / (16 * 64 + 4 + 14)
     assert "set_io uart_0__rx__io B10" in (tmp_path / "neurotile_top.pcf").read_text()
     assert done == [1]
