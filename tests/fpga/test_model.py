@@ -49,8 +49,7 @@ def emulate(config, inputs, duration, emulator, sample=1e-3, **chips):
 
 
 def gap(config, inputs, duration, emulator, device=None, seed=0):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*ceiling.*")
+    with warnings.catch_warnings(action="ignore", category=nt.errors.ClippingWarning):
         exact = nt.simulate(config, inputs, duration, device=device, seed=seed)
     trace = emulate(config, inputs, duration, emulator, device=device, seed=seed)
     assert max(np.ptp(volts, axis=0).max() for volts in trace.values()) > 10 * BOUND

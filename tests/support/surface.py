@@ -21,6 +21,16 @@ LISTED = {
     for module, names in re.findall(r"^\| `(neurotile[\w.]*)` \| (.*?) \|", PAGE, re.MULTILINE)
 }
 RESULTS = re.findall(r"`([A-Z]\w+)`", PAGE.partition("## Results")[2])
+RECORDS = {  # returned to users, who need their members but never their names
+    "compiler.report": ("Rounding", "Use"),
+    "library.importers.scaling": ("Scaling",),
+    "models.cascade.tree": ("Pass",),
+    "sim.blocks.block": ("Run",),
+    "sim.blocks.diagram": ("Branch",),
+    "sim.blocks.rest": ("Equilibrium",),
+    "sim.chips.impulse_rates": ("Trained",),
+    "sim.chips.swimmer": ("Event", "Gait"),
+}
 
 
 def public():
@@ -84,6 +94,10 @@ def surface():
         if inspect.isclass(value) and value not in seen:
             seen.add(value)
             found |= {f"{name}.{key}": arguments(each) for key, each in members(value).items()}
+    for module, names in RECORDS.items():
+        for name in names:
+            kind = getattr(importlib.import_module(f"neurotile.{module}"), name)
+            found |= {f"{name}.{key}": arguments(each) for key, each in members(kind).items()}
     return found | dict.fromkeys(commands(), "")
 
 

@@ -1,7 +1,7 @@
 """Handwritten digits, by a network in which every tile sees one patch of the layer below.
 
-No neuron has more inputs than its tile has lines. So there are no partial sums, whose offsets
-mismatch would multiply, and every weight is one synapse that training can rewrite.
+No neuron has more inputs than its tile has lines. So there are no partial sums, and every weight
+is one synapse that training can rewrite.
 """
 
 import gzip
