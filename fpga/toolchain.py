@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurotile._files import StrPath
+from neurotile._lazy import how_to_install
 from neurotile.errors import FileError, ToolError
 from neurotile.fpga.board import Board, as_board
 
@@ -28,7 +29,7 @@ def find_tool(name: str) -> str:
     if name == PROGRAMMER:
         remedy = "install it with your package manager"
     else:
-        remedy = "run `pip install '.[fpga]'` in the neurotile checkout"
+        remedy = how_to_install("fpga")
     raise ToolError(f"{name} is not installed; {remedy}, or set {variable} to its path")
 
 

@@ -73,7 +73,7 @@ def _stream_to(path: StrPath, chunks: Iterable[Trace]) -> Trace:
     for chunk in chunks:
         recorder.append(chunk.t, {name: chunk[name] for name in chunk})
         steps, clipped = steps + chunk.steps, merged(clipped, chunk.clipped)
-    records = recorder.mapped()
+    records = recorder.finish()
     return Trace(
         records["t"],
         {name: records[name] for name in chunk},

@@ -18,12 +18,14 @@ from neurotile._files import StrPath
 from neurotile._tables import Table, read_table
 from neurotile._words import some
 from neurotile.errors import FileError, NeurotileWarning, ParameterError
+from neurotile.sim.stimulus import LARGEST
 
 # How many of each unit make a second or a volt. Names are case-folded, which turns µ into μ.
 _SECONDS = {"ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9, "ps": 1e12}
 _SECONDS |= dict.fromkeys(["s", "sec", "second", "seconds"], 1.0)
 _VOLTS = {"mv": 1e3, "uv": 1e6, "μv": 1e6} | dict.fromkeys(["v", "volt", "volts"], 1.0)
 _UNITS = _SECONDS | _VOLTS
+_LATEST = 1e6  # s: a first time past this is a date
 
 _TIME = re.compile(rf"(?:t|time)(?:_?({'|'.join(_SECONDS)}))?|seconds?")
 _WITH_UNIT = re.compile(r"(?!v\()(.+?)(?:\((\D+)\)|\[(\D+)\]|/(\D+))")
@@ -62,7 +64,18 @@ def read_stimulus(path: StrPath, sizes: Mapping[str, int]) -> dict[str, tuple[Fl
             f"{path}, line {table.lines[row]}: time goes back from {times[row - 1]:g} s to "
             f"{times[row]:g} s; sort the rows by time"
         )
+    if times[0] > _LATEST:
+        raise FileError(
+            f"{path}, line {table.lines[0]}: time starts at {times[0]:g} s, but a run starts at 0; "
+            "subtract the first time from them all"
+        )
     signals = [column for column in columns if not column.is_time]
+    for each in signals:
+        if (far := np.flatnonzero(np.abs(each.values) >= LARGEST)).size:
+            raise FileError(
+                f"{path}, line {table.lines[far[0]]}: {each.title!r} is {each.values[far[0]]:g} V, "
+                f"and the machine works with a few; for millivolts, write '{each.title} (mV)'"
+            )
     values = np.column_stack([each.values for each in _match(place, signals, channels, sizes)])
     parts = np.split(values, np.cumsum(list(sizes.values()))[:-1], axis=1)
     return {name: (times, part) for name, part in zip(sizes, parts, strict=True)}
@@ -95,7 +108,8 @@ def _columns(path: StrPath, table: Table) -> tuple[str, list[_Column]]:
     place = f"{path}, line {header.line}"
     if len(header.cells) != width:
         raise FileError(
-            f"{place}: the header has {len(header.cells)} names but the rows have {width} numbers; "
+            f"{place}: the header has {len(header.cells)} names but the rows have {width} numbers, "
+            f"from line {table.lines[0]}; fill every cell, "
             "name every column, and separate decimal commas by semicolons"
         )
     return place, [
@@ -141,6 +155,9 @@ def _match(
     for column, options in zip(signals, meant, strict=True):
         if not options:
             remedy = choices(column.name, channels)
+            stem = column.name.partition("[")[0]
+            if stem != column.name and stem in sizes:
+                remedy = f"those of {stem} run from {stem}[0] to {stem}[{sizes[stem] - 1}]"
             raise FileError(f"{place}: the column {column.title!r} matches no input; {remedy}")
         if len(options) > 1:
             raise FileError(

@@ -44,13 +44,17 @@ class Recorder:
     """A .npy file that grows, with a record for each sample, and is whole at every moment.
 
     Rows are written first and counted in the header afterwards, so that a run that is killed
-    leaves a shorter file.
+    leaves a shorter file. An older file of the same name stays until `finish`, and the rows go to
+    NAME.partial.npy meanwhile.
     """
 
     def __init__(self, path: StrPath) -> None:
         if Path(path).suffix.lower() != ".npy":
             raise ParameterError(f"{path}: a run streams to a NumPy file; end the name in .npy")
-        self._path, self._rows = path, 0
+        self._path, self._rows = Path(path), 0
+        self._older = self._path.resolve() if self._path.is_file() else None
+        if self._older:
+            self._path = self._older.with_suffix(".partial.npy")
 
     def append(self, t: Floats, signals: Mapping[str, Floats]) -> None:
         """Add samples."""
@@ -59,11 +63,11 @@ class Recorder:
         records = np.empty(len(t), dtype=[("t", "<f8"), *layout])
         for name, values in columns.items():
             records[name] = values
-        if not self._rows:  # an older file stays until there is something to put in its place
+        if not self._rows:
             write_bytes(self._path, _header(records.dtype, 0))
         self._rows += len(records)
         try:
-            with Path(self._path).open("r+b") as file:
+            with self._path.open("r+b") as file:
                 file.seek(0, 2)
                 file.write(records.data)
                 file.seek(0)
@@ -74,9 +78,12 @@ class Recorder:
                 "the samples before that are readable"
             ) from None
 
-    def mapped(self) -> Array:
-        """The records so far, mapped from the file."""
-        return npy.open_memmap(self._path, mode="r", max_header_size=1 << 24)
+    def finish(self) -> Array:
+        """Replace any older file. Return the records, mapped from the disk."""
+        if self._older:
+            with atomic(self._older) as scratch:
+                self._path.replace(scratch)
+        return npy.open_memmap(self._older or self._path, mode="r", max_header_size=1 << 24)
 
 
 def _with_times(t: Floats, signals: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -3,6 +3,8 @@
 import ast
 import importlib
 import importlib.util
+import json
+import shlex
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -36,6 +38,20 @@ def optional(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise ToolError(
-            f"this needs {module}, which cannot be imported ({error}); "
-            f"run `pip install '.[{extra}]'` in the neurotile checkout"
+            f"this needs {module}, which cannot be imported ({error}); {how_to_install(extra)}"
         ) from None
+
+
+def how_to_install(extra: str) -> str:
+    """The command that adds an extra, from wherever neurotile itself was installed."""
+    from importlib.metadata import distributions
+
+    records = (each.read_text("direct_url.json") for each in distributions(name="neurotile"))
+    origin = json.loads(next(filter(None, records), "{}"))
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    elif "archive_info" in origin:
+        url = origin["url"]
+    else:
+        return f"run `pip install '.[{extra}]'` in the neurotile checkout"
+    return f"run `pip install {shlex.quote(f'neurotile[{extra}] @ {url}')}`"

@@ -14,7 +14,7 @@ def real(what: str, value: object) -> Array:
     try:
         values = np.asarray(value)
     except ValueError:
-        raise ParameterError(f"{what} must have rows of one length, but they differ") from None
+        raise ParameterError(f"{what} must have rows of one length, but {_ragged(value)}") from None
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         raise ParameterError(f"{what} must have no masked entries; fill them first")
     if values.dtype.kind in "biuf":
@@ -36,6 +36,16 @@ def bounded(what: str, value: object, largest: float = np.inf, remedy: str = "")
         remedy = remedy if np.isfinite(wrong) else "give finite numbers"
         raise ParameterError(f"{what} holds {wrong:g}{place}; {remedy}")
     return values
+
+
+def _ragged(rows: Any) -> str:
+    lengths = (
+        [len(row) if hasattr(row, "__len__") else 1 for row in rows] if np.iterable(rows) else []
+    )
+    odd = next((k for k, length in enumerate(lengths) if length != lengths[0]), None)
+    if odd is None:
+        return "they differ"
+    return f"the first has {lengths[0]} and row {odd + 1} has {lengths[odd]}"
 
 
 def floats(what: str, value: object) -> Floats:

@@ -56,7 +56,7 @@ def test_a_vector_serves_where_one_end_is_single(net):
         (np.ones((2, 3)), r"\(3, 2\), not \(2, 3\); transpose"),
         (sparse.eye(3), r"not \(3, 3\)"),
         (1.0, "a row for each target"),
-        ([[1, 2], [3], [4, 5]], "rows of one length"),
+        ([[1, 2], [3], [4, 5]], "one length, but the first has 2 and row 2 has 1"),
         ([[1, 2], [3, np.nan], [4, 5]], r"not nan at \[1, 1\]"),
         (sparse.coo_array(([np.inf], ([2], [0])), shape=(3, 2)), r"not inf at \[2, 0\]"),
         (np.ones((3, 2)) * 1j, "not complex"),

@@ -100,3 +100,16 @@ def test_saving(tmp_path):
     with pytest.raises(FileError, match="no picture format"):
         plot.save(figure, tmp_path / "plan.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["plan.SVG"]
+
+
+def test_a_pulse_between_two_samples_is_drawn():
+    trace = nt.Trace(np.arange(21) * 1e-3, {"h": np.zeros((21, 1))})
+    pulse = [0, 0.0102, 0.0102, 0.0109, 0.0109], [0, 0, 4, 4, 0]
+    times, volts = plot.traces(trace, inputs={"x": pulse}).axes[0].lines[0].get_data()
+    assert np.trapezoid(volts, times) == pytest.approx(4 * 0.0007, rel=1e-4)
+
+
+def test_the_last_population_is_drawn_before_inner_parts():
+    names = [f"h{k}{part}" for k in range(13) for part in ("", ".fine")] + ["y"]
+    figure = plot.traces(nt.Trace([0, 1], dict.fromkeys(names, np.zeros((2, 1)))))
+    assert texts(figure) & set(names) == {"y", *(f"h{k}" for k in range(11))}

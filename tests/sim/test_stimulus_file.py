@@ -82,3 +82,18 @@ def test_case_tells_inputs_apart_and_an_input_may_be_called_t(read):
 def test_faults(read, text, message):
     with pytest.raises(FileError, match=message):
         read(text, x=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,x[0],x[1]\n0,1,2\n1,1,2000\n", r"line 3: 'x\[1\]' is 2000 V.*'x\[1\] \(mV\)'"),
+        ("t,x[0],x[1]\n1700000000,1,2\n", r"line 2: time starts at 1.7e\+09 s"),
+        ("t,x[1],x[2]\n0,1,2\n", r"line 1: .* run from x\[0\] to x\[1\]"),
+        ("t,x[0],x[1]\n0,1,\n", "from line 2; fill every cell"),
+    ],
+)
+def test_a_slip_of_units_or_counting_is_named_where_it_stands(text, message, tmp_path):
+    (tmp_path / "s.csv").write_text(text)
+    with pytest.raises(FileError, match=f"s.csv, .*{message}"):
+        read_stimulus(tmp_path / "s.csv", {"x": 2})

@@ -78,3 +78,18 @@ def test_a_run_that_is_refused_leaves_the_old_file(config, tmp_path):
     with pytest.raises(nt.NeurotileError, match="no input 'y'"):
         nt.simulate(config, {"y": 2}, 1.0, out=tmp_path / "run.npy")
     assert (tmp_path / "run.npy").read_text() == "old"
+
+
+def test_an_old_file_is_replaced_only_by_a_run_that_ends(config, tmp_path):
+    def interrupt(part):
+        if part > 0.5:
+            raise KeyboardInterrupt
+
+    (path := tmp_path / "run.npy").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        nt.simulate(config, {"x": 2}, 60, out=path, progress=interrupt)
+    assert path.read_text() == "old"
+    assert 0 < len(np.load(tmp_path / "run.partial.npy")) < 60_001
+    trace = nt.simulate(config, {"x": 2}, 1.0, out=path)
+    assert np.array_equal(np.load(path)["h"], trace["h"])
+    assert list(tmp_path.iterdir()) == [path]

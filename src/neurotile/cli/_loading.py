@@ -9,10 +9,11 @@ import click
 from neurotile._checks import choices
 from neurotile._files import read_bytes
 from neurotile.cli._program import warn, working
-from neurotile.errors import FileError, ParameterError
+from neurotile.errors import CompileError, FileError, ParameterError
 
 if TYPE_CHECKING:
     from neurotile import Configuration, Device, Machine, Network
+    from neurotile.compiler import Compiled
 
 
 def load_machine(
@@ -57,6 +58,10 @@ def load_source(path: Path, opened: list[Path]) -> "Network | Configuration":
     opened.append(path)
     if path.suffix.lower() == ".ntc" or (path.is_file() and read_bytes(path).startswith(ntc.MAGIC)):
         return Configuration.load(path)
+    if path.suffix.lower() == ".csv":
+        raise FileError(
+            f"{path}: a table is no network; name NET.toml, and a stimulus with --input"
+        )
     from neurotile.network.file import load
 
     network = load(path, opened)
@@ -91,13 +96,22 @@ def load_inputs(
     return inputs, duration
 
 
-def configuration_of(source: "Network | Configuration", **options: Any) -> "Configuration":
+def configuration_of(
+    source: "Network | Configuration", path: Path | None = None, **options: Any
+) -> "Configuration":
     """A configuration as it is, or a network compiled with `options`."""
     from neurotile.machine import Configuration
 
-    if isinstance(source, Configuration):
-        return source
+    return source if isinstance(source, Configuration) else compiled(source, path, **options)
+
+
+def compiled(network: "Network", path: Path | None, **options: Any) -> "Compiled":
+    """`compile`, with errors that name the network's file."""
     from neurotile.compiler import compile
 
     with working("Placing and routing"):
-        return compile(source, **options)
+        try:
+            return compile(network, **options)
+        except CompileError as error:
+            error.args = (f"{path}: {error}",) if path else error.args
+            raise

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from neurotile._files import write_bytes
+from neurotile._files import atomic
 from neurotile.errors import FileError
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     """Refuse files that cannot be written, or that would replace an input or each other."""
     taken = [(path, "an input") for path in inputs if path]
     for path in filter(None, outputs):
+        if str(path) == "-":
+            raise FileError("'-' names no file; give /dev/stdout for standard output")
         if path.is_dir():
             raise FileError(f"{path}: this is a folder; name a file")
         for other, role in taken:
@@ -64,16 +67,15 @@ def check_trace(path: Path | None) -> None:
 def write_outputs(
     out: Path | None, save: Callable[[Path], None], plot: Path | None, draw: Callable[[], "Figure"]
 ) -> None:
-    """Save a result and its picture. Drawing comes first, so if it fails no file has changed."""
-    picture = b""
-    if plot:
-        from neurotile.plot._figure import render
+    """Save a result and its picture. If either cannot be written, no file changes."""
+    with ExitStack() as stack:
+        if plot:
+            from neurotile.plot._figure import render
 
-        picture = render(draw(), plot)
-    if out:
-        save(out)
-    if plot:
-        write_bytes(plot, picture)
+            picture = render(draw(), plot)
+            stack.enter_context(atomic(plot)).write_bytes(picture)
+        if out:
+            save(out)
     announce(out, plot)
 
 

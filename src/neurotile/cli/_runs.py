@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Run:
     """What `run_options` asked for, loaded and checked."""
 
+    path: Path
     source: "Network | Configuration"
     inputs: dict[str, Any] = field(repr=False)
     duration: float
@@ -35,7 +36,7 @@ class Run:
     @cached_property
     def config(self) -> "Configuration":
         """The source, compiled if it is a network."""
-        return configuration_of(self.source)
+        return configuration_of(self.source, self.path)
 
     def finish(self, trace: "Trace", *, saved: bool = False) -> None:
         """Write the files that were asked for, and a summary unless the trace is one of them."""
@@ -80,7 +81,10 @@ def prepare_run(
     check_outputs([out, plot, *other_outputs], opened)
     inputs, duration = load_inputs(loaded, stimulus, duration, sample)
     title = click.format_filename(source.name)
-    return Run(loaded, inputs, duration, sample, names or None, physics, seed, title, out, plot)
+    if device != "ideal":
+        title += f" on {click.format_filename(Path(device).name)} chips, seed {seed}"
+    kept = names or None
+    return Run(source, loaded, inputs, duration, sample, kept, physics, seed, title, out, plot)
 
 
 def summary(trace: "Trace") -> str:

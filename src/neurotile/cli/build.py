@@ -63,7 +63,7 @@ def command(
     loaded, saved = load_source(source, opened), out / f"{source.stem}.ntc"
     is_source = saved.exists() and saved.samefile(source)
     check_outputs([check_folder(out) / "report.txt", None if is_source else saved], opened)
-    config = configuration_of(loaded)
+    config = configuration_of(loaded, source)
     report = build(config, board, out, logic=logic, synthesise=not export, seed=seed)
     if not is_source:
         config.save(saved)

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from neurotile.cli._loading import load_machine, load_source
+from neurotile.cli._loading import compiled, load_machine, load_source
 from neurotile.cli._options import machine_options, seed_option
 from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
-from neurotile.cli._program import working
 from neurotile.errors import FileError
 
 
@@ -41,7 +40,6 @@ def command(
 
     The machine is the smallest that fits, unless one is given.
     """
-    from neurotile.compiler import compile
     from neurotile.machine import Calibration
     from neurotile.network import Network
 
@@ -54,15 +52,13 @@ def command(
     measured = Calibration.load(calibration) if calibration else None
     check_outputs([out, plot], [*opened, calibration, constraints])
     check_kind(out, "a configuration", ".ntc")
-    with working("Placing and routing"):
-        config = compile(
-            network,
-            machine,
-            seed=seed,
-            combine=combine,
-            calibration=measured,
-            constraints=constraints,
-        )
+    options = {
+        "seed": seed,
+        "combine": combine,
+        "calibration": measured,
+        "constraints": constraints,
+    }
+    config = compiled(network, source, machine=machine, **options)
 
     def draw() -> Any:
         from neurotile.plot import floor_plan

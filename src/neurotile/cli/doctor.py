@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from neurotile._lazy import how_to_install
 from neurotile.errors import ToolError
 
 Row = tuple[str, str, str]
@@ -85,8 +86,7 @@ def _extras() -> Iterator[Row]:
             extras.setdefault(parts[2], []).append(parts[1])
     for extra, packages in extras.items():
         if absent := [package for package in packages if not _installed(package)]:
-            remedy = f"run `pip install '.[{extra}]'` in the neurotile checkout"
-            yield extra, _MISSING, f"{remedy}, for {', '.join(absent)}"
+            yield extra, _MISSING, f"{how_to_install(extra)}, for {', '.join(absent)}"
         else:
             yield extra, "installed", ", ".join(f"{each} {_installed(each)}" for each in packages)
 

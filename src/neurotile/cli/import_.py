@@ -19,6 +19,7 @@ _LEGEND = """
 # A signed output is the difference of two neurons.
 # y is the output before any final softmax, sigmoid or label stage.
 """
+_ADVICE = "x and y are in volts, not in the model's units: --scaling saves the conversion."
 
 
 @click.command("import")
@@ -73,7 +74,7 @@ def command(
                 file.write(_LEGEND + "".join(f"# {line}\n" for line in table))
     if scaling:
         write_text(scaling, "\n".join(table) + "\n")
-    click.echo(str(model), err=any(is_stream(path) for path in (out, scaling) if path))
+    click.echo(f"{model}\n{_ADVICE}", err=any(is_stream(path) for path in (out, scaling) if path))
     announce(out, scaling)
 
 

@@ -57,7 +57,7 @@ def command(
     shown: Configuration | RoutingError
     trace = None
     try:
-        shown = configuration_of(loaded, machine=machine, constraints=constraints)
+        shown = configuration_of(loaded, source, machine=machine, constraints=constraints)
     except RoutingError as error:
         shown = error
         warn(str(error))

@@ -96,7 +96,7 @@ def _check_size(network: Network) -> None:
     if (size := sum(each.size for each in network.populations.values())) > MAX_NEURONS:
         raise CompileError(
             f"the network needs {size:,} neurons, but the largest machine has {MAX_NEURONS:,}; "
-            "compile it in parts"
+            "make it smaller"
         )
 
 

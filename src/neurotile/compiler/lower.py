@@ -77,7 +77,7 @@ def lower(network: Network, machine: Machine, combine: int, *, trim: bool = Fals
             what = f"the weight from {origin} to {target}, {gains[at]:g},"
         raise CompileError(
             f"{what} needs {needed[at]:.6g} or more synapses of gain up to {code.largest:g}, but a "
-            f"neuron has {machine.lines}; scale it down, or use more synapse_chips"
+            f"neuron has {machine.lines}; scale it down, or use a machine with more synapse_chips"
         )
 
     word, owner = split(code, gains, combine)
@@ -116,7 +116,7 @@ def _tau_code(machine: Machine, connection: Connection) -> int:
             f"the connection from {connection.source.name!r} to {connection.target.name!r} has a "
             f"time constant of {tau:g} s, but the machine's filters run from {chip.tau_min:g} s "
             f"to {chip.tau_max:g} s; choose a tau in that range, "
-            "tau=None for a direct connection, or a SwitchChip with a wider range"
+            "no tau for a direct connection, or a machine whose switch chips have a wider range"
         )
     return int(np.abs(chip.taus - tau).argmin())
 
@@ -127,6 +127,6 @@ def _floor_codes(machine: Machine, floors: Floats, names: dict[str, int], first:
         raise CompileError(
             f"{_name_of(names, first + int(bad[0]))} has a floor of {floors[bad[0]]:g} V, but the "
             f"machine's floors run from 0 to {highest:g} V; choose a floor in that range, or a "
-            "NeuronChip with more floor_bits or a larger floor_step"
+            "machine with more floor_bits or a larger floor_step"
         )
     return ints(np.rint(floors / machine.neuron.floor_step))

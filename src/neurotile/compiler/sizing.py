@@ -36,7 +36,8 @@ def fit_smallest(fitter: Fitter, chips: Machine) -> Fit:
                 failure = error
     except ParameterError as limit:
         raise CompileError(
-            f"the network is too large: {cause(limit)}; compile it in parts"
+            f"no machine is large enough to route the network: {cause(limit)}; "
+            "give it fewer neurons, or fewer connections between distant ones"
         ) from None
     assert failure is not None
     raise failure

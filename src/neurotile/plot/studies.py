@@ -125,7 +125,8 @@ def calibration(measured: Calibration, *, title: str | None = None) -> Figure:
     }
     for axes, (name, (values, unit)) in zip(panels, spreads.items(), strict=True):
         axes.hist(np.round(values.astype(float), 6), _bins(values), color=_PASS)
-        axes.set_xlabel(unit)
+        axes.set(xlabel=unit, ylabel="count")
+        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         spread = "σ {:.1f} mV" if unit == "mV" else "σ {:.1%}"
         dress(axes, name, spread.format(values.std()) if len(values) else "none")
     counts = _defects_by_chip(measured)
