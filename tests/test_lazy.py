@@ -5,13 +5,13 @@ import pytest
 from neurotile._lazy import optional
 from neurotile.errors import ToolError
 
-GIT = {"url": "file:///a b", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}}
+GIT = {"url": "file:///src", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}}
 
 
 @pytest.mark.parametrize(
     ("origin", "command"),
     [
-        (GIT, "pip install 'neurotile[onnx] @ git+file:///a b@c0ffee'"),
+        (GIT, "pip install 'neurotile[onnx] @ git+file://localhost/src@c0ffee'"),
         ({"url": "file:///n.whl", "archive_info": {}}, "'neurotile[onnx] @ file:///n.whl'"),
         (
             {"url": "file:///src", "dir_info": {}},

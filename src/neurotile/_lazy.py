@@ -49,7 +49,8 @@ def how_to_install(extra: str) -> str:
     records = (each.read_text("direct_url.json") for each in distributions(name="neurotile"))
     origin = json.loads(next(filter(None, records), "{}"))
     if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        home = origin["url"].replace("file:///", "file://localhost/")  # older pips want a host
+        url = f"{vcs['vcs']}+{home}@{vcs['commit_id']}"
     elif "archive_info" in origin:
         url = origin["url"]
     else:
