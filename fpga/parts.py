@@ -43,5 +43,5 @@ def parts_of(config: Configuration, device: Device | None, seed: int) -> Parts:
 
 def left_out(device: Device) -> list[str]:
     """The names of a device's effects that the emulator cannot take on."""
-    names = [kind.__name__.lower() for kind in (Compression, Wiring, Noise) if device.get(kind)]
+    names = [kind.name() for kind in (Compression, Wiring, Noise) if device.get(kind)]
     return [*names, "slew rate"] if (device.get(Bandwidth) or Bandwidth()).slew_rate else names

@@ -3,8 +3,6 @@
 import ast
 import importlib
 import importlib.util
-import json
-import shlex
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -44,6 +42,8 @@ def optional(module: str, extra: str) -> ModuleType:
 
 def how_to_install(extra: str) -> str:
     """The command that adds an extra, from wherever neurotile itself was installed."""
+    import json
+    import shlex
     from importlib.metadata import distributions
 
     records = (each.read_text("direct_url.json") for each in distributions(name="neurotile"))

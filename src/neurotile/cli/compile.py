@@ -52,13 +52,15 @@ def command(
     measured = Calibration.load(calibration) if calibration else None
     check_outputs([out, plot], [*opened, calibration, constraints])
     check_kind(out, "a configuration", ".ntc")
-    options = {
-        "seed": seed,
-        "combine": combine,
-        "calibration": measured,
-        "constraints": constraints,
-    }
-    config = compiled(network, source, machine=machine, **options)
+    config = compiled(
+        network,
+        source,
+        machine=machine,
+        seed=seed,
+        combine=combine,
+        calibration=measured,
+        constraints=constraints,
+    )
 
     def draw() -> Any:
         from neurotile.plot import floor_plan

@@ -20,6 +20,7 @@ from scipy.sparse import csr_array
 from neurotile._arrays import Array, Floats
 from neurotile.errors import ParameterError
 from neurotile.machine import Machine
+from neurotile.machine.netlist import nearest_tau_code
 from neurotile.network import Network
 from neurotile.sim.device import Corner, Device, Mismatch
 
@@ -92,7 +93,7 @@ class Differentiable:
         places, size, taus = [], 0, machine.switch.taus
         for link in network.connections:
             shape, lines, slots, own = _partition(link.weights)
-            tau = float(taus[np.abs(taus - link.tau).argmin()]) if link.tau and sample else None
+            tau = float(taus[nearest_tau_code(machine, link.tau)]) if link.tau and sample else None
             self.into[link.target.name].append(
                 _Blocks(link.source.name, tau, size, shape, lines, slots)
             )

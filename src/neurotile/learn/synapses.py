@@ -16,7 +16,7 @@ from neurotile.errors import CompileError, ParameterError
 from neurotile.learn.checks import chips_of
 from neurotile.machine import Configuration, Machine
 from neurotile.machine.configuration import require_configuration
-from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
+from neurotile.machine.netlist import FIRST_CHANNEL, VREF, nearest_tau_code, trace_nets
 from neurotile.network import Network
 from neurotile.network.language import require_network
 
@@ -131,12 +131,12 @@ def _wanted(
     """For each stretch of `gains_of`: who listens, through what delay, and to which signals."""
     neurons = {name: np.array(each) for name, each in config.symbols.populations.items()}
     signals = {name: first_neuron + each for name, each in neurons.items()}
-    first, taus = FIRST_CHANNEL, config.machine.switch.taus
+    first = FIRST_CHANNEL
     for name, size in config.symbols.inputs.items():
         signals[name], first = first + np.arange(size), first + size
     for link in network.connections:
         entries = link.weights.tocoo()
-        delay = 1 + int(np.abs(taus - link.tau).argmin()) if link.tau else 0
+        delay = 1 + nearest_tau_code(config.machine, link.tau) if link.tau else 0
         yield neurons[link.target.name][entries.row], delay, signals[link.source.name][entries.col]
     for name in network.populations:
         yield neurons[name], 0, VREF
