@@ -1,0 +1,1 @@
+"""A real process: cells of transistors, their figures, and what a design costs."""
