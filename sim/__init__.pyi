@@ -1,4 +1,6 @@
 from .device import Device as Device
+from .linear.model import LinearModel as LinearModel
+from .linear.model import linearise as linearise
 from .runs import simulate as simulate
 from .runs import simulate_batch as simulate_batch
 from .sensors.cochlea import Cochlea as Cochlea

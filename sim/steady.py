@@ -20,6 +20,7 @@ from neurotile.sim.clock import to_ticks
 from neurotile.sim.device import Device, Wiring
 from neurotile.sim.engine import Options, State, hold
 from neurotile.sim.extract import extract
+from neurotile.sim.linear.slopes import LEAK, slopes_at
 from neurotile.sim.parts import realise
 from neurotile.sim.probes import Probes, Record, check_memory
 from neurotile.sim.stability import at_steepest, loop_gain
@@ -28,8 +29,6 @@ from neurotile.sim.structure import Structure, analyse
 
 _AT_REST = 2e-5  # volts from each unit to its target
 _ARRIVED = 2e-3  # volts that a loop which hardly leaks may still have to go
-_LEAK = 1e-10  # given to every unit, so that a perfect integrator has a Newton step too
-_NUDGE = 1e-8  # volts, over which slopes are taken
 _PATIENCE = 2000  # of the slowest time constant
 _BATCH = 64  # rows whose signals are worked on together, to stay in the cache
 
@@ -151,18 +150,11 @@ def _by_simulation(
 
 def _newton_step(circuit: Circuit, signals: Floats, gaps: Floats) -> Floats:
     """How far each unit has yet to go. In an integrator, a tiny gap stands for a long way."""
-    from scipy.sparse import diags_array, eye_array, vstack
+    from scipy.sparse import eye_array
     from scipy.sparse.linalg import spsolve
 
-    sums, channels = circuit.sums(signals), circuit.channels
-    # The slopes are rounded, so that those of straight lines come out exact.
-    bends = ((circuit.heard(signals + _NUDGE) - circuit.heard(signals)) / _NUDGE).round(6)
-    slopes = ((circuit.targets(sums) - circuit.targets(sums - _NUDGE)) / _NUDGE).round(6)
-    hears = circuit.gains[:, channels:]
-    hears = vstack(
-        [hears[: circuit.neurons] @ diags_array(bends[channels:]), hears[circuit.neurons :]]
-    )
-    matrix = (1 + _LEAK) * eye_array(circuit.units) - diags_array(slopes) @ hears
+    targets = slopes_at(circuit, signals).targets[:, circuit.channels :]
+    matrix = (1 + LEAK) * eye_array(circuit.units) - targets
     return np.asarray(spsolve(matrix.tocsc(), gaps))
 
 

@@ -7,9 +7,14 @@ import numpy as np
 
 from neurotile._checks.arrays import Array, Floats
 from neurotile._checks.scalars import whole
+from neurotile.machine import Configuration
 from neurotile.sim.blocks.block import Block
 from neurotile.sim.blocks.field import Field
+from neurotile.sim.blocks.machine import MachineBlock
 from neurotile.sim.blocks.ports import Values
+from neurotile.sim.linear.point import Biased
+from neurotile.sim.linear.rests import all_rests
+from neurotile.sim.linear.slopes import eigenvalues_of, is_stable, slopes_at
 
 _NOISE = 1e-7  # of the largest eigenvalue: what finite differences cannot tell from zero
 _ITERATIONS = 300
@@ -24,11 +29,8 @@ class Equilibrium:
     """The value of each of the block's states."""
     eigenvalues: Array
     """Of the Jacobian there: complex, and per second."""
-
-    @property
-    def stable(self) -> bool:
-        """Whether no small disturbance grows."""
-        return unstable_modes(self.eigenvalues) == 0
+    stable: bool
+    """Whether no small disturbance grows."""
 
 
 def unstable_modes(eigenvalues: Array) -> int:
@@ -36,21 +38,45 @@ def unstable_modes(eigenvalues: Array) -> int:
     return int((eigenvalues.real > _NOISE * np.abs(eigenvalues).max()).sum())
 
 
-def equilibria(block: Block, /, *, starts: int = 32, **inputs: Any) -> list[Equilibrium]:
-    """The equilibria that a search from `starts` states finds, under constant `inputs`.
+def equilibria(
+    block: Block | Configuration, /, *, starts: int = 32, **inputs: Any
+) -> list[Equilibrium]:
+    """The equilibria that a search finds, in order of their first state.
 
-    The starts fill each state's range. The results are in order of their first state. A
-    continuum of equilibria gives several of its points, each with an eigenvalue of 0.
+    A continuum of equilibria gives several of its points, each with an eigenvalue of 0.
+
+    Parameters
+    ----------
+    block
+        A block, or a configuration on ideal chips. `MachineBlock` chooses other chips.
+    starts
+        How many states the search starts from. They fill each state's range.
+    **inputs
+        The constant value of each input, in its port's unit.
     """
-    field = Field(block, inputs)
-    zeros = search(field, whole("starts", starts, 1))
-    return [
-        Equilibrium(
-            state=field.named(x),
-            eigenvalues=np.linalg.eigvals(field.jacobian(x[None])[0]).astype(complex),
+    starts = whole("starts", starts, 1)
+    if isinstance(block, Configuration | MachineBlock):
+        machine = block if isinstance(block, MachineBlock) else MachineBlock(block)
+        return _of_machine(machine, inputs, starts)
+    field, found = Field(block, inputs), []
+    for x in search(field, starts):
+        rates = np.linalg.eigvals(field.jacobian(x[None])[0]).astype(complex)
+        stable = not unstable_modes(rates)
+        found.append(Equilibrium(state=field.named(x), eigenvalues=rates, stable=stable))
+    return found
+
+
+def _of_machine(block: MachineBlock, inputs: Values, starts: int) -> list[Equilibrium]:
+    biased, found = Biased(block.config, inputs, block.device, block.seed), []
+    circuit, named = biased.circuit, biased.probes.neurons
+    for state in all_rests(circuit, biased.inputs, named, starts):
+        units, jacobian, _ = biased.equations(
+            slopes_at(circuit, np.r_[biased.inputs, state]), named
         )
-        for x in zeros
-    ]
+        rates = eigenvalues_of(jacobian)
+        stable = is_stable(rates, circuit.taus[units])
+        found.append(Equilibrium(state=biased.named(state), eigenvalues=rates, stable=stable))
+    return found
 
 
 def search(field: Field, starts: int = 32) -> Floats:

@@ -14,6 +14,7 @@ from .network import Network as Network
 from .sim import Device as Device
 from .sim import Simulator as Simulator
 from .sim import Trace as Trace
+from .sim import linearise as linearise
 from .sim import settle as settle
 from .sim import simulate as simulate
 from .sim import simulate_batch as simulate_batch

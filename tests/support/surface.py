@@ -30,6 +30,7 @@ RECORDS = {  # returned to users, who need their members but never their names
     "sim.blocks.rest": ("Equilibrium",),
     "sim.chips.impulse_rates": ("Trained",),
     "sim.chips.swimmer": ("Event", "Gait"),
+    "sim.linear.margins": ("Margins",),
 }
 
 

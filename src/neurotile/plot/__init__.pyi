@@ -1,6 +1,7 @@
 from ._figure import save as save
 from .acoustic import hearing as hearing
 from .dynamics import bifurcation as bifurcation
+from .frequency import bode as bode
 from .layout import floor_plan as floor_plan
 from .papers import chip as chip
 from .signals import traces as traces
