@@ -36,7 +36,7 @@ LIBRARIES := \
 	'tests/test_notebooks.py::test_a_part_runs_cleanly_and_draws[1_first_network]' \
 	tests/test_parallel.py
 
-.PHONY: coverage faults demo check test torch lowest lint
+.PHONY: coverage faults demo check test builds long-builds torch lowest lint
 
 demo: .venv/.product
 	$(BIN)/neurotile demo
@@ -45,7 +45,13 @@ check: .venv/.dev
 	$(ONE_THREAD) $(BIN)/$(PYTEST) $(QUICK)
 
 test: .venv/.dev
-	$(ONE_THREAD) $(BIN)/$(PYTEST)
+	$(ONE_THREAD) $(BIN)/$(PYTEST) -m 'not build'
+
+builds: .venv/.dev
+	$(ONE_THREAD) $(BIN)/pytest -m 'build and not long' tests/fpga
+
+long-builds: .venv/.dev
+	$(ONE_THREAD) $(BIN)/$(PYTEST) -m long tests/fpga
 
 # Without PyTorch the whole file would skip, which pytest counts as a failure.
 torch: .venv/.torch
@@ -82,7 +88,7 @@ $(BIN)/python:
 
 # PyTorch is large, so one version is tested: the extra's lower bound.
 .venv/.torch: .venv/.dev
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[torch]'
+	$(BIN)/pip install --quiet torch==2.13.0
 	touch $@
 
 # What users install is held at its lower bound. The tools that test it are the newest.

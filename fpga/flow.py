@@ -6,6 +6,7 @@ The work is done in a scratch folder, so a failed build leaves the last good one
 import json
 import math
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -233,7 +234,11 @@ def _implement(
         route = _for_himbaechel(route, pack, board.clock)
     best = 0.0
     for attempt in range(_SEEDS):
-        run(*route, "--seed", str(seed + attempt + 1))  # its generator cannot start from 0
+        try:
+            run(*route, "--seed", str(seed + attempt + 1))  # its generator cannot start from 0
+        except ToolError:
+            _refuse_excess(work / f"{_NAME}.tim", board)
+            raise
         timing = json.loads((work / "timing.json").read_bytes())
         clocks = [clock["achieved"] * 1e6 for clock in timing["fmax"].values()]
         best = max(best, min(clocks, default=0.0))
@@ -253,6 +258,19 @@ def _implement(
         for cell, name in FAMILIES[board.family].resources.items()
         if cell in cells
     }
+
+
+def _refuse_excess(log: Path, board: Board) -> None:
+    """Name what the FPGA lacks, if the counts in the log of a failed nextpnr show it."""
+    text = log.read_text("ascii", "replace") if log.exists() else ""
+    for cell, name in FAMILIES[board.family].resources.items():
+        found = re.search(rf" {cell}: +(\d+)/ *(\d+)", text)
+        needed, held = map(int, found.groups() if found else (0, 0))
+        if needed > held:
+            raise ToolError(
+                f"{board.title}: the design needs {needed:,} {name}, but the FPGA has {held:,}; "
+                "use fewer devices, a smaller emulator or a larger board"
+            ) from None
 
 
 def _for_himbaechel(route: list[str], pack: list[str], clock: int) -> list[str]:

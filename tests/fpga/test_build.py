@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import neurotile as nt
 from neurotile.cli import main
 from neurotile.errors import NeurotileWarning, ParameterError, ToolError
-from neurotile.fpga import Board, Emulator, build, program
+from neurotile.fpga import Board, Emulator, build, largest_emulator, program
 from neurotile.fpga.board import board_names, controller_of
 from neurotile.fpga.capacity import needs_of
 from neurotile.fpga.families import FAMILIES
@@ -22,7 +22,7 @@ from neurotile.library import workloads
 from neurotile.machine import Converter, Machine
 from support import curves
 from support.hardware import two_layers
-from support.netlists import ice40_netlist
+from support.netlists import simulable
 from support.terminals import PATIENCE, simulated
 
 NET = Path(__file__).parents[2] / "examples" / "on_off.toml"
@@ -51,6 +51,7 @@ def stand_in(folder, name, body):
     return str(path)
 
 
+@pytest.mark.build
 def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tmp_path):
     out, board = tmp_path / "a folder", Board.named("icebreaker")
     printed = neurotile(f"build {shlex.quote(str(NET))} --board icebreaker --out '{out}'").stdout
@@ -64,8 +65,21 @@ def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tm
     assert b"\x7e\xaa\x99\x7e" in (out / "neurotile_top.bin").read_bytes()[:64]  # the preamble
     assert nt.Configuration.load(out / "on_off.ntc") == nt.compile(nt.Network.load(NET))
 
-    verilog = ice40_netlist(out) + HARNESS
+    check_netlist(out, board, 2e-4, tmp_path)
 
+
+@pytest.mark.build
+@pytest.mark.long
+def test_a_longer_step_keeps_gains_in_the_single_port_rams_and_that_netlist_runs(tmp_path):
+    board = largest_emulator("icebreaker", 160e-6)
+    report = build(two_layers(), board, tmp_path / "out")
+    assert (report.emulator.neurons, report.resources["single-port RAMs"]) == (256, (4, 4))
+    check_netlist(tmp_path / "out", board, 8e-4, tmp_path)
+
+
+def check_netlist(out, board, sample, tmp_path):
+    """A network that is loaded into a build's netlist gives the model's readings."""
+    verilog = simulable(out, "ice40") + HARNESS
     # Converters as fine as the emulator's numbers show every bit.
     fine = Converter(bits=15)
     rng, net = np.random.default_rng(0), nt.Network()
@@ -79,7 +93,7 @@ def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tm
     def readings(backend, **options):
         with connect(config, backend, **options) as chip:
             chip.stimulate({"x": [4.0, 1.0, 2.5]})
-            return chip.record(6e-4, sample=2e-4)
+            return chip.record(3 * sample, sample=sample)
 
     with simulated(verilog, "harness", controller_of(board), tmp_path) as port:
         trace = readings("serial", port=port, timeout=PATIENCE)
@@ -103,6 +117,15 @@ def test_missed_timing_is_an_error_that_keeps_the_last_build(tmp_path, monkeypat
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {
         "neurotile_top.bin": "good"
     }
+
+
+def test_too_much_logic_is_named_from_the_routers_log(tmp_path, monkeypatch):
+    log = "Info: Device utilisation:\nInfo: \t         ICESTORM_LC:    5321/   5280   100%\n"
+    body = f"open(sys.argv[sys.argv.index('--log') + 1], 'w').write({log!r}); sys.exit(125)"
+    monkeypatch.setenv("NEXTPNR_ICE40", stand_in(tmp_path, "router", body))
+    monkeypatch.setenv("YOSYS", stand_in(tmp_path, "idle", ""))
+    with pytest.raises(ToolError, match="needs 5,321 logic cells, but the FPGA has 5,280; use"):
+        build(two_layers(), "icebreaker", tmp_path / "out", logic="control")
 
 
 def test_mistakes_give_one_clear_error_and_no_files(tmp_path, monkeypatch):

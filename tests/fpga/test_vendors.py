@@ -61,6 +61,7 @@ def test_the_gowin_tools_make_a_bitstream_of_the_tang_nanos_top_level(tmp_path, 
         build(two_layers(), replace(TANG, clock=50_000_000, baud=10**6), tmp_path)
 
 
+@pytest.mark.build
 def test_yosys_maps_the_artys_project_to_the_cells_that_were_counted(tmp_path):
     board = replace(ARTY, emulator=Emulator(depth=2, lanes=1, rate=25_000), samples=2048)
     report = build(two_layers(), board, tmp_path)

@@ -1,16 +1,18 @@
 import re
+import tomllib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import neurotile as nt
 from neurotile.fpga import Board, Emulator, Standalone, build
 from neurotile.hw import run_cocotb
 from support import curves, words
 from support.clocked import hand_over, run_clocked
-from support.netlists import ice40_netlist
+from support.netlists import simulable
 from support.racks import Tapped
 
 ROOT = Path(__file__).parents[3]
@@ -23,7 +25,7 @@ module harness(input clk, adc_cipo,
   wire dark;
   wire cipo = adc_cipo;
   assign lost = ~dark;
-  neurotile_top top(.clk12_0__io(clk), .led_0__io(dark), .adc_cipo_0__io(cipo),
+  neurotile_top top(.CLOCK(clk), .led_0__io(dark), .adc_cipo_0__io(cipo),
                     .adc_cs_n_0__io(adc_cs_n), .adc_sck_0__io(adc_sck), .adc_copi_0__io(adc_copi),
                     .motor_out_0__io(motor_out[0]), .motor_out_1__io(motor_out[1]));
 endmodule
@@ -69,10 +71,39 @@ def test_several_devices_and_a_host_share_a_core_of_signed_voltages(tmp_path):
     simulate("several", config, board, {"devices": devices}, tmp_path, simulator="icarus")
 
 
-def test_the_servo_builds_for_the_icebreaker_and_its_netlist_runs_from_power_up(tmp_path):
-    report = build(servo(), "icebreaker", tmp_path, standalone=True, wiring=WIRING)
-    assert report.max_clock >= report.clock == 30e6
+def crowd():
+    """The servo's inputs and outputs, with a recurrent layer between that fills every memory."""
+    rng, net = np.random.default_rng(0), nt.Network()
+    inputs = [net.input(name, 1) for name in ("target", "position")]
+    cells = net.population("cells", 30, threshold=-rng.choice([0.5, 1], 30))
+    for source in inputs:
+        net.connect(source, cells, rng.choice([-0.25, 0.375, 0.75], (30, 1)))
+    net.connect(cells, cells, rng.choice([-0.5, -0.125, 0.125, 0.5], (30, 30)), tau=5e-3)
+    for name in ("push", "pull"):
+        signs = rng.permutation(np.resize([-0.25, 0.25], 30))
+        net.connect(cells, net.population(name, 1, threshold=-2.0), [signs])
+    return nt.compile(net)
+
+
+@pytest.mark.build
+@pytest.mark.parametrize(
+    ("name", "make", "clock"),
+    [
+        ("icebreaker", servo, "clk12"),
+        pytest.param("ulx3s", crowd, "clk25", marks=pytest.mark.long),
+        pytest.param("tang_nano_9k", crowd, "clock", marks=pytest.mark.long),
+    ],
+)
+def test_a_build_meets_timing_and_its_netlist_runs_from_power_up(name, make, clock, tmp_path):
+    board, wiring = Board.named(name), tomllib.loads(WIRING.read_text(encoding="utf-8"))
+    for device in wiring["devices"].values():
+        del device["pins"]
+    report = build(make(), board, tmp_path, standalone=True, wiring=wiring)
+    assert report.max_clock >= report.clock == board.clock
     assert report.bitstream.stat().st_size > 100_000
-    (source := tmp_path / "simulated.v").write_text(ice40_netlist(tmp_path) + HARNESS)
-    variables = hand_over(partial(Standalone, servo(), "icebreaker", WIRING), tmp_path)
+    harness = HARNESS.replace("CLOCK", f"{clock}_0__io")
+    if name == "ulx3s":  # whose LEDs light when high
+        harness = harness.replace("~dark", "dark")
+    (source := tmp_path / "simulated.v").write_text(simulable(tmp_path, board.family) + harness)
+    variables = hand_over(partial(Standalone, make(), board, wiring), tmp_path)
     run_cocotb(BENCH.with_name("netlist_bench.py"), source, "harness", variables=variables)
