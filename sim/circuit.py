@@ -11,6 +11,7 @@ from neurotile._checks.arrays import Floats, Ints, Mask
 from neurotile.machine import Machine
 from neurotile.machine.transfer import transfer
 from neurotile.sim.device.effects import Compression, synapse_input
+from neurotile.sim.device.mirrors import bow_of
 
 # A neuron counts as clipped when its sum asks for OVERDRIVE volts more than its ceiling and its
 # output is within ARRIVED volts of it. A glitch of microseconds in a sum is no clipping.
@@ -33,12 +34,13 @@ class Circuit:
     a state of their own. The signals are the host's channels, then the units. A neuron takes
     the signals as `heard` has them, and its target is the `transfer` of its sum. Any other unit's
     target is its sum. Each filter hears exactly one signal, with a gain of 1, and never another
-    filter.
+    filter. With `bows`, a neuron's sum also has `bows @ bow_of(heard)`.
     """
 
     machine: Machine
     channels: int
     gains: csr_array  # [unit, signal]
+    bows: csr_array | None  # [neuron, signal], only where there is a gain from a bent signal
     offsets: Floats  # [unit]
     taus: Floats  # [unit]
     floors: Floats  # [neuron]
@@ -76,6 +78,8 @@ class Circuit:
         sums: Floats = self.gains @ signals
         if (heard := self.heard(signals)) is not signals:
             sums[: self.neurons] = (self.gains @ heard)[: self.neurons]
+        if self.bows is not None:
+            sums[: self.neurons] += self.bows @ bow_of(heard)
         return sums + self.offsets
 
     def targets(self, sums: Floats) -> Floats:
@@ -98,23 +102,27 @@ def side_by_side(circuits: Sequence[Circuit]) -> Circuit:
     sorts = np.concatenate([np.repeat(range(3), np.diff(each)) for each in edges])
     order = np.argsort(sorts, kind="stable")
     places = np.split(channels + np.argsort(order), np.cumsum([each.units for each in circuits]))
-    columns = [
-        np.append(np.arange(channels), place)[each.gains.indices]
-        for each, place in zip(circuits, places, strict=False)
-    ]
 
     def joined(part: Callable[[Circuit], Any]) -> Any:
         return np.concatenate([part(each) for each in circuits])
 
-    starts = np.append(0, np.cumsum(joined(lambda each: np.diff(each.gains.indptr))))
-    entries = (
-        joined(lambda each: each.gains.data),
-        np.concatenate(columns, dtype=np.int32),
-        starts.astype(np.int32),
-    )
+    def matrix(part: Callable[[Circuit], Any]) -> csr_array:
+        columns = [
+            np.append(np.arange(channels), place)[part(each).indices]
+            for each, place in zip(circuits, places, strict=False)
+        ]
+        starts = np.append(0, np.cumsum(joined(lambda each: np.diff(part(each).indptr))))
+        entries = (
+            joined(lambda each: part(each).data),
+            np.concatenate(columns, dtype=np.int32),
+            starts.astype(np.int32),
+        )
+        return csr_array(entries, shape=(len(starts) - 1, channels + len(order)))
+
     return replace(
         first,
-        gains=csr_array(entries, shape=(len(order), channels + len(order)))[order],
+        gains=matrix(lambda each: each.gains)[order],
+        bows=None if first.bows is None else matrix(lambda each: each.bows),
         offsets=joined(lambda each: each.offsets)[order],
         taus=joined(lambda each: each.taus)[order],
         floors=joined(lambda each: each.floors),

@@ -27,7 +27,7 @@ _NEVER = 1e20  # volts
 
 def extract(parts: Parts, routes: Routes | None = None) -> Circuit:
     """The circuit that some parts make. `routes` spare work if they are of the same netlist."""
-    config, machine, netlist = parts.config, parts.config.machine, parts.netlist
+    config, machine, netlist = parts.config, parts.machine, parts.netlist
     if len(netlist.floating) and not parts.device.get(Faults):
         _warn_floating(config, netlist)
     if routes is None or routes.netlist is not netlist:
@@ -37,6 +37,9 @@ def extract(parts: Parts, routes: Routes | None = None) -> Circuit:
     gains = stacked(listens @ routes.gains, routes.passive_gains)
     gains.eliminate_zeros()
     gains.sort_indices()
+    bows = None
+    if parts.bows is not None:
+        bows = csr_array((parts.bows, routes.ends, parts.gains.indptr), shape) @ routes.gains
     offsets = np.r_[listens @ routes.offsets + parts.offsets, routes.passive_offsets]
 
     taus = np.r_[np.full(machine.neurons, parts.neuron_tau), routes.passive_delays]
@@ -49,6 +52,7 @@ def extract(parts: Parts, routes: Routes | None = None) -> Circuit:
         machine=machine,
         channels=config.symbols.channels,
         gains=gains,
+        bows=bows,
         offsets=offsets,
         taus=taus,
         floors=parts.floors,
@@ -63,7 +67,7 @@ def extract(parts: Parts, routes: Routes | None = None) -> Circuit:
 
 def _limits(parts: Parts) -> Limits:
     """A neuron clips where its curve ends. A relay does so where it stops being linear."""
-    machine, chip = parts.config.machine, parts.config.machine.neuron
+    machine, chip = parts.machine, parts.machine.neuron
     sums = np.full(machine.neurons, saturation_of(chip))
     if name_curves(machine) and (linear := linear_range(machine)):
         named = [k for each in parts.config.symbols.populations.values() for k in each]

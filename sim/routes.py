@@ -54,7 +54,7 @@ class _Wires(NamedTuple):
 
 def routes_of(parts: Parts) -> Routes:
     """The routes of some parts."""
-    machine, netlist, gains = parts.config.machine, parts.netlist, parts.gains
+    machine, netlist, gains = parts.machine, parts.netlist, parts.gains
     lines = gains.indices + owners(gains) // machine.neuron.neurons * machine.lines
     used = np.r_[np.zeros(netlist.lines.size, bool), np.ones(len(netlist.filter_sites), bool)]
     used[lines] = True
@@ -121,7 +121,7 @@ def _through_wires(
     It is heard as `y + k @ others`, where `k = coupling / delay`.
     """
     settings, netlist = parts.settings, parts.netlist
-    machine, fabric = settings.machine, fabric_of(settings.machine)
+    machine, fabric = parts.machine, fabric_of(settings.machine)
     ends = np.r_[fabric.lines.ravel(), fabric.filters(settings)[1]]
     gain, delay, coupling = parasitics(wiring, settings, netlist, ends[heard])
     coupling = masked(coupling, coupling.data > _LOUD * quickest[coupling.indices])

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from neurotile._files.archive import DAMAGE, read_arrays, write_arrays
@@ -68,7 +68,7 @@ def chips_digest(config: Configuration, device: Device, seed: int, noise_seed: i
     Figures at their defaults are left out, so that a stored digest outlives new figures.
     """
     effects = {
-        effect.name(): sorted(asdict(effect).items() - asdict(type(effect)()).items())
+        effect.name(): sorted(effect.figures().items() - type(effect)().figures().items())
         for effect in device.effects
     }
     pads = sorted(config.symbols.pads.items())

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._checks.arrays import Floats
 from neurotile._checks.scalars import finite
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.machine.curve import Curve, simplified
@@ -20,6 +21,7 @@ from neurotile.machine.symbols import REFERENCE, Symbols
 from neurotile.machine.transfer import ceiling_of
 from neurotile.sim.clock import LONGEST, TICK, to_ticks
 from neurotile.sim.device import Converters, Device, Noise, Wiring
+from neurotile.sim.device.mirrors import LEVEL, SOFTNESS
 from neurotile.sim.parts import Parts, realise
 from neurotile.sim.stimulus import Inputs, Stimulus
 from neurotile.sim.support import IN_CIRCUIT, Support
@@ -31,6 +33,15 @@ _OHMS = 1e6  # of the resistor on which a neuron's synapse currents add up
 _CLOSED = 1e-3  # ohms of an ideal switch: SPICE has no resistor of 0
 _TABLE_ERROR = 1e-5  # volts by which a curve may move when points are left out
 _STEPS = 10  # at least, for each sample
+
+FILTER = (
+    ".subckt filter in out tau=5m",
+    "Ein u 0 in 0 1",
+    f"Rlag u x {{tau / {_FARADS:g}}}",
+    f"Cstate x 0 {_FARADS:g}",
+    "Eout out 0 x 0 1",
+    ".ends",
+)
 
 
 def spice_netlist(
@@ -51,16 +62,16 @@ def spice_netlist(
     duration = finite("duration (s)", duration, 1e-9, LONGEST)
     sample = finite("sample (s)", sample, 1e-9, LONGEST)
     SUPPORT.warn(config.machine, parts.device, stacklevel=2)
-    writer = _Writer(parts)
+    writer = Writer(parts)
     step = min(sample, duration) / _STEPS
     lines = [
         *writer.heading(seed),
         *writer.models(),
-        *_section("The host's sources, on the pads", writer.sources(stimulus, duration)),
-        *_section("Closed switches", writer.switches()),
-        *_section("Capacitance, leakage and coupling of the driven wires", writer.parasitics()),
-        *_section("Filters", writer.filters()),
-        *_section("Synapses and neurons", writer.neurons()),
+        *section("The host's sources, on the pads", writer.sources(stimulus, duration)),
+        *section("Closed switches", writer.switches()),
+        *section("Capacitance, leakage and coupling of the driven wires", writer.parasitics()),
+        *section("Filters", writer.filters()),
+        *section("Synapses and neurons", writer.neurons()),
         "",
         *(f".save v({node})" for nodes in output_nodes(config.symbols).values() for node in nodes),
         ".options method=gear reltol=1e-4 vntol=1e-5",
@@ -86,7 +97,8 @@ def output_nodes(symbols: Symbols) -> dict[str, list[str]]:
     return nodes
 
 
-def _section(title: str, cards: Iterator[str]) -> list[str]:
+def section(title: str, cards: Iterator[str]) -> list[str]:
+    """Some cards under a title, if there are any."""
     return ["", f"* {title}", *body] if (body := list(cards)) else []
 
 
@@ -99,12 +111,12 @@ def _table(start: str, argument: str, curve: Curve) -> list[str]:
     return [f"{start} pwl({argument}", *rows, "+ )"]
 
 
-class _Writer:
+class Writer:
     """The cards of one configuration. Only the user's nodes have an underscore in their names."""
 
     def __init__(self, parts: Parts) -> None:
-        self.machine, self.symbols, self.parts = parts.config.machine, parts.config.symbols, parts
-        self.fabric = fabric = fabric_of(self.machine)
+        self.machine, self.symbols, self.parts = parts.machine, parts.config.symbols, parts
+        self.fabric = fabric = fabric_of(parts.config.machine)
         self.wiring = parts.wiring or Wiring(on_resistance=0)
         self.bends = bool(parts.compression or self.machine.synapse.curve)
         self.links = np.column_stack(fabric.links(parts.settings))
@@ -132,8 +144,11 @@ class _Writer:
         return self.nodes.get(int(wire), "0")
 
     def heading(self, seed: int) -> Iterator[str]:
-        yield f"neurotile netlist, format 1: {self.machine!r}"
+        yield f"neurotile netlist, format 1: {self.parts.config.machine!r}"
         yield f"* Chip seed {seed} of {self.parts.device.without(Noise, Converters)!r}"
+        yield from self.legend()
+
+    def legend(self) -> Iterator[str]:
         yield "* Run it with: ngspice -b -r trace.raw THIS_FILE"
         yield "* Wires are named by kind (h and v in a switch chip, t through a tile), row,"
         yield "* chip column and track. A wire that nothing drives is ground."
@@ -162,12 +177,7 @@ class _Writer:
             "Eout out 0 x 0 1",
             ".ends",
             "",
-            ".subckt filter in out tau=5m",
-            "Ein u 0 in 0 1",
-            f"Rlag u x {{tau / {_FARADS:g}}}",
-            f"Cstate x 0 {_FARADS:g}",
-            "Eout out 0 x 0 1",
-            ".ends",
+            *FILTER,
         )
         heard = "v(in)"
         if knee := self.parts.compression:
@@ -186,15 +196,19 @@ class _Writer:
         times, volts = ticks * TICK, table.at(ticks)
         for pad, channel in self.symbols.pads.items():
             yield f"* {self.symbols.channel_name(channel)!a}"
-            wave = np.array([self.machine.reference]) if channel == REFERENCE else volts[:, channel]
-            if np.ptp(wave) == 0:
-                yield f"Vpad{pad} pad{pad} 0 DC {wave[0]:.9g}"
-                continue
-            corner = np.r_[True, (wave[1:-1] != wave[:-2]) | (wave[1:-1] != wave[2:]), True]
-            pairs = [f"{t:.15g} {v:.7g}" for t, v in zip(times[corner], wave[corner], strict=True)]
-            yield f"Vpad{pad} pad{pad} 0 PWL("
-            yield from ("+ " + "  ".join(pairs[k : k + 4]) for k in range(0, len(pairs), 4))
-            yield "+ )"
+            steady = np.full(len(times), self.machine.reference)
+            wave = steady if channel == REFERENCE else volts[:, channel]
+            yield from self.source(f"pad{pad}", times, wave)
+
+    def source(self, node: str, times: Floats, wave: Floats) -> Iterator[str]:
+        if np.ptp(wave) == 0:
+            yield f"V{node} {node} 0 DC {wave[0]:.9g}"
+            return
+        corner = np.r_[True, (wave[1:-1] != wave[:-2]) | (wave[1:-1] != wave[2:]), True]
+        pairs = [f"{t:.15g} {v:.7g}" for t, v in zip(times[corner], wave[corner], strict=True)]
+        yield f"V{node} {node} 0 PWL("
+        yield from ("+ " + "  ".join(pairs[k : k + 4]) for k in range(0, len(pairs), 4))
+        yield "+ )"
 
     def switches(self) -> Iterator[str]:
         ohms = max(self.wiring.on_resistance, _CLOSED)
@@ -204,7 +218,7 @@ class _Writer:
 
     def parasitics(self) -> Iterator[str]:
         wiring = self.wiring
-        everything = Settings.blank(self.machine)
+        everything = Settings.blank(self.parts.config.machine)
         for name in SWITCHES:
             getattr(everything, name)[:] = True
         switches = np.bincount(np.concatenate(self.fabric.links(everything)))
@@ -229,12 +243,20 @@ class _Writer:
         for neuron in self.used.tolist():
             tile, row = neuron // self.machine.neuron.neurons, parts.gains[[neuron]]
             yield f"* {self.symbols.neuron_name(neuron)!a}"
-            for line, gain in zip(row.indices, row.data, strict=True):
+            first = parts.gains.indptr[neuron]
+            for entry, (line, gain) in enumerate(zip(row.indices, row.data, strict=True), first):
                 heard = self.node(self.fabric.lines[tile, line])
                 if self.bends and parts.netlist.lines[tile, line] != VREF:
                     if heard not in compressed:
                         compressed.add(heard)
                         yield f"Xcompress{heard} {heard} soft{heard} compress"
+                        if parts.bows is not None:
+                            v = f"v(soft{heard})"
+                            bow = f"{v} * ({LEVEL} - abs({v})) / (abs({v}) + {SOFTNESS})"
+                            yield f"Bbow{heard} bow{heard} 0 V = {bow}"
+                    if parts.bows is not None:
+                        siemens = parts.bows[entry] / _OHMS
+                        yield f"Gbow{neuron}l{line} 0 sum{neuron} bow{heard} 0 {siemens:.9g}"
                     heard = f"soft{heard}"
                 yield f"Gn{neuron}l{line} 0 sum{neuron} {heard} 0 {gain / _OHMS:.9g}"
             yield (
@@ -242,5 +264,8 @@ class _Writer:
                 f"low={parts.floors[neuron]:.9g} high={parts.ceilings[neuron]:.9g} "
                 f"offset={parts.offsets[neuron]:.9g}"
             )
+        yield from self.probes()
+
+    def probes(self) -> Iterator[str]:
         for alias, neuron in self.aliases:
             yield f"Eprobe{alias} {alias} 0 {self.node(self.fabric.outputs[neuron])} 0 1"

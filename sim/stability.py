@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from neurotile._checks.arrays import Floats, Ints
 from neurotile.machine.curve import slopes_of, steepest
 from neurotile.sim.circuit import Circuit
+from neurotile.sim.device.mirrors import STEEPEST_BOW
 from neurotile.sim.structure import Structure, find_loops, masked, owners
 
 _DENSE = 256  # units in a loop whose eigenvalues are all found
@@ -17,9 +18,13 @@ _BALANCINGS = 12
 def at_steepest(circuit: Circuit) -> Circuit:
     """The circuit with the greatest slopes of its curves in its neurons' gains."""
     slope = steepest(circuit.machine.neuron.curve) * steepest(circuit.machine.synapse.curve)
-    if slope == 1:
+    if slope == 1 and circuit.bows is None:
         return circuit
     gains = circuit.gains.copy()
+    if circuit.bows is not None:  # a bow is steepest at 0 V, and falls far more gently
+        bows = circuit.bows.copy()
+        bows.resize(gains.shape)
+        gains += STEEPEST_BOW * abs(bows).multiply(gains.sign())
     gains.data[: gains.indptr[circuit.neurons]] *= slope
     return replace(circuit, gains=gains)
 

@@ -18,6 +18,7 @@ from neurotile.sim.circuit import Circuit
 from neurotile.sim.clipping import by_population, warn_of
 from neurotile.sim.clock import to_ticks
 from neurotile.sim.device import Device, Wiring
+from neurotile.sim.device.mirrors import bow_of
 from neurotile.sim.engine import Options, State, hold
 from neurotile.sim.extract import extract
 from neurotile.sim.linear.slopes import LEAK, slopes_at
@@ -110,6 +111,8 @@ def _by_layers(
         for units, gains in zip(layers, matrices, strict=True):
             neurons = is_neuron[units[0]]
             values = gains @ (heard if neurons else signals) + circuit.offsets[units, None]
+            if neurons and circuit.bows is not None:
+                values += circuit.bows[units] @ bow_of(heard)
             if neurons:
                 highest[units] = np.maximum(highest[units], values.max(axis=1))
                 floors, ceilings = circuit.floors[units, None], circuit.ceilings[units, None]
@@ -130,7 +133,7 @@ def _by_simulation(
     engine = TileEngine(circuit, None, Options())
     end, span = int(to_ticks(timeout)), int(to_ticks(10 * circuit.taus.max()))
     # A steep curve magnifies the solver's rounding of a sum.
-    slope = steepest(config.machine.neuron.curve) * steepest(config.machine.synapse.curve)
+    slope = steepest(circuit.machine.neuron.curve) * steepest(circuit.machine.synapse.curve)
     at_rest = _AT_REST * min(max(slope / 10, 1), 100)
     forgets = loop_gain(at_steepest(circuit)) < 1 - _AT_REST / _ARRIVED
     for case, held in enumerate(volts):

@@ -10,7 +10,7 @@ from neurotile.sim.device import Bandwidth, Device
 IN_PARTS = frozenset({"mismatch", "corner", "temperature", "bandwidth", "faults"})
 """Effects that only change figures, so that whatever reads `realise` has them."""
 CURVES = frozenset({"neuron curve", "synapse curve"})
-IN_CIRCUIT = IN_PARTS | CURVES | {"compression", "slew rate", "wiring"}
+IN_CIRCUIT = IN_PARTS | CURVES | {"compression", "slew rate", "wiring", "transistors"}
 """All that shapes the differential equations."""
 
 

@@ -24,6 +24,17 @@ pytestmark = pytest.mark.filterwarnings("ignore::neurotile.errors.ClippingWarnin
 DURATION, SAMPLE, SEED = 4e-3, 2.5e-4, 1
 VOLTS = [3.0, 1.0]
 WIRES = effects.Wiring(on_resistance=1e6, capacitance=2e-11, coupling=2e-12, off_resistance=2e9)
+TRANSISTORS = effects.Transistors(
+    neuron_curve=[[0, 0.02], [3, 2.7], [4.5, 4]],
+    synapse_curve=[[0, 0], [2, 2.1], [5, 4.5]],
+    tau=2,
+    floor_spread=0.2,
+    line_offset=0.05,
+    line_spread=0.3,
+    line_knee=0.1,
+    excite=[[0.1, 1.1, 0.2, 1, 0.3, 0.2]],
+    inhibit=[[0.1, 0.9, 0.2, 0.1, 0.3, 2]],
+)
 
 # The effects and the curves of each case. Each is strong enough to show far above every bound.
 CASES = {
@@ -37,6 +48,7 @@ CASES = {
     "noise": ([effects.Noise(white=2e-3, bandwidth=500)], None, None),
     "converters": ([effects.Converters(adc_inl=100, dac_inl=50)], None, None),
     "faults": ([effects.Faults(dead_neurons=0.2, stuck_bits=0.002)], None, None),
+    "transistors": ([TRANSISTORS, effects.Mismatch.level(0.1)], None, None),
     "neuron curve": ([effects.Mismatch(ceiling=0.2)], SIGMOID, None),
     "synapse curve": ([], None, SYNAPSES["offset"]),
     "both curves": ([], SIGMOID, COMPRESSING),
@@ -103,7 +115,7 @@ RUNS = {  # with the bound that the manual states, in volts
     "ngspice": (partial(simulated, run=run_ngspice), 40e-3),
 }
 LEFT_OUT = {
-    "emulator": {"compression", "slew rate", "wiring", "noise", "everything"},
+    "emulator": {"compression", "slew rate", "wiring", "noise", "transistors", "everything"},
     "ngspice": {"noise", "converters", "everything"},
 }
 reference = cache(partial(simulated, solver="reference"))

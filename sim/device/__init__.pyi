@@ -8,4 +8,5 @@ from .effects import Faults as Faults
 from .effects import Mismatch as Mismatch
 from .effects import Noise as Noise
 from .effects import Temperature as Temperature
+from .effects import Transistors as Transistors
 from .effects import Wiring as Wiring

@@ -1,7 +1,6 @@
 """A device: a set of effects, its presets and its file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, Self, TypeVar
 
 from neurotile._checks.names import lookup
@@ -19,10 +18,11 @@ from neurotile.sim.device.effects import (
     Mismatch,
     Noise,
     Temperature,
+    Transistors,
     Wiring,
 )
 
-FORMAT = 1
+FORMAT = 2  # the first with `Transistors`
 PRESETS = ("ideal", "typical")
 
 _NAMES = ", ".join(kind.__name__ for kind in EFFECTS.values())
@@ -106,15 +106,15 @@ class Device:
 
     def _repr_html_(self) -> str:
         rows = [
-            (name, ", ".join(f"{key} = {value:g}" for key, value in figures.items()))
+            (name, ", ".join(_shown(*figure) for figure in figures.items()))
             for name, figures in self.to_dict().items()
         ]
         return html.table("Device" if rows else "Device: ideal", ("effect", "figures"), rows)
 
-    def to_dict(self) -> dict[str, dict[str, float]]:
+    def to_dict(self) -> dict[str, dict[str, Any]]:
         """The figures of each effect, by name."""
         return {
-            name: {key: value for key, value in asdict(effect).items() if value is not None}
+            name: {key: value for key, value in effect.figures().items() if value is not None}
             for name, effect in self._effects.items()
         }
 
@@ -133,7 +133,7 @@ class Device:
 
     def save(self, path: StrPath) -> None:
         """Write a TOML file."""
-        write_toml(path, {"format": FORMAT, **self.to_dict()})
+        write_toml(path, {"format": FORMAT if self.get(Transistors) else 1, **self.to_dict()})
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
@@ -145,6 +145,10 @@ class Device:
             return cls.from_dict(tables)
         except ParameterError as error:
             raise FileError(f"{path}: {error}") from None
+
+
+def _shown(name: str, value: Any) -> str:
+    return f"{name}: {len(value)} rows" if isinstance(value, tuple) else f"{name} = {value:g}"
 
 
 def as_device(device: object) -> Device:

@@ -1,13 +1,14 @@
 """The effects that make up a device: checked figures with units. A spread is one σ."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, Self
 
-from neurotile._checks.fields import check_fields, parameter
+from neurotile._checks.fields import check_fields, parameter, table
 from neurotile._checks.names import lookup
 from neurotile._checks.scalars import finite
-from neurotile.machine import SynapseChip
+from neurotile.errors import ParameterError
+from neurotile.machine import Curve, SynapseChip
 
 _figure = partial(parameter, low=0)
 _spread = partial(_figure, 0.0, "relative", high=1)
@@ -30,6 +31,14 @@ class Effect:
     def name(cls) -> str:
         """The name of its table in a device file."""
         return cls.__name__.lower()
+
+    def figures(self) -> dict[str, Any]:
+        """Its fields, as numbers and rows of numbers."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        for name, value in values.items():
+            if isinstance(value, Curve):
+                values[name] = tuple(zip(value.x.tolist(), value.y.tolist(), strict=True))
+        return values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +142,48 @@ class Faults(Effect):
     stuck_open: float = _chance()  # crosspoints, cuts and the switches that insert filters
     stuck_closed: float = _chance()  # crosspoints and cuts
     stuck_bits: float = _chance()  # of synapse words, at 0 or 1 alike
+
+
+def _as_curve(name: str, value: object) -> Curve:
+    """A curve may be given as rows of x and y."""
+    if isinstance(value, Curve):
+        return value
+    return Curve(*zip(*table(2).metadata["rule"](name, value), strict=True))
+
+
+Rows = tuple[tuple[float, ...], ...]
+_STRAIGHT = Curve([-16, 16], [-16, 16])
+_EXACT = ((1.0, 1.0, 0.0, 1.0, 0.0, 1.0),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transistors(Effect):
+    """Cells as `neurotile characterise` measured them. `Cells.device` fills this in.
+
+    The spreads count only on a device that has `Mismatch`. Each is that of weak inversion, and has
+    a knee: the line's voltage from which it falls, as `mirrors.falling` says. A row of `excite` or
+    `inhibit` is for one range of the gain code. It holds the gain of one unit transistor, the part
+    of that which it really gives, and the spreads and knees of the range's mirror and of a unit.
+    """
+
+    neuron_curve: Curve | None = field(default=None, metadata={"rule": _as_curve})  # up to 4 V
+    synapse_curve: Curve = field(default=_STRAIGHT, metadata={"rule": _as_curve})
+    tau: float = _figure(1.0, "factor", low=0.01, high=100)  # of the neurons alone
+    floor_spread: float = _spread()
+    line_offset: float = _figure(0.0, "V", high=10)  # a spread, of each line's converter
+    line_spread: float = _spread()
+    line_knee: float = parameter(1.0, "V")
+    excite: Rows = table(6, _EXACT)
+    inhibit: Rows = table(6, _EXACT)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for row in (*self.excite, *self.inhibit):
+            if min(row) < 0 or not all((row[0], row[3], row[5])):
+                raise ParameterError(
+                    f"transistors has the row {list(row)}; none of its figures may be negative, "
+                    "and its ratio and knees must be above 0"
+                )
 
 
 EFFECTS: dict[str, type[Effect]] = {kind.name(): kind for kind in Effect.__subclasses__()}

@@ -19,7 +19,15 @@ from neurotile.machine import Machine, Settings
 from neurotile.machine.settings import SWITCHES
 from neurotile.machine.transfer import ceiling_of
 from neurotile.sim.device.device import Device
-from neurotile.sim.device.effects import Bandwidth, Corner, Faults, Mismatch, Temperature
+from neurotile.sim.device.effects import (
+    Bandwidth,
+    Corner,
+    Faults,
+    Mismatch,
+    Temperature,
+    Transistors,
+)
+from neurotile.sim.device.mirrors import Spread, mirrors_of, units_of, with_curves
 
 Integers = NDArray[np.integer]
 
@@ -36,7 +44,9 @@ class Flaws(ABC):
     xp: Any = np  # or jax.numpy
 
     def __init__(self, device: Device, machine: Machine, neurons: Integers) -> None:
-        self.device, self.machine, self._neurons = device, machine, neurons
+        self.device, self.machine, self._neurons = device, with_curves(machine, device), neurons
+        self._cells = device.get(Transistors)
+        self._uneven = self._cells if device.get(Mismatch) else None
         self._mismatch = device.get(Mismatch) or Mismatch()
         self._corner = corner = device.get(Corner) or Corner()
         self._heat = heat = device.get(Temperature) or Temperature()
@@ -79,13 +89,17 @@ class Flaws(ABC):
     def floors(self, nominal: Floats) -> Any:
         """Of each neuron, given the volts that it is set to. A floor of 0 is switched off."""
         error = self._normal("floor", self._neurons, self._mismatch.floor * nominal.any())
+        if self._uneven and nominal.any():
+            error += nominal * self._normal("floor gain", self._neurons, self._uneven.floor_spread)
         return self.xp.where(nominal > 0, self.xp.maximum(nominal + error, 0), 0.0)
 
     @property
     def neuron_tau(self) -> Any:
         """One time constant for all neurons of a set of chips."""
         lag = 1 / (2 * np.pi * (self._bandwidth.cutoff or np.inf))
-        return self.machine.neuron.tau * self.tau_scale + lag
+        return (
+            self.machine.neuron.tau * self.tau_scale * (self._cells.tau if self._cells else 1) + lag
+        )
 
     def filter_factors(self, sites: Integers) -> Any:
         """What the time constants of filters are multiplied by."""
@@ -97,7 +111,38 @@ class Flaws(ABC):
         code, variance = self.machine.synapse.gains, self._mismatch.gain**2
         on = (code.encode(code.levels)[:, None] >> np.arange(len(code.mirrors)) & 1) * code.mirrors
         mirrors = variance * np.square(on).sum(axis=1) / np.maximum(on.sum(axis=1), 1e-30) ** 2
-        return np.asarray(np.sqrt((1 + mirrors) * (1 + variance * (len(code.ranges) > 1)) - 1))
+        spreads = (1 + mirrors) * (1 + variance * (len(code.ranges) > 1)) - 1
+        for each in self._stages() if self._uneven else ():
+            spreads += np.square(each.gain).mean(axis=0)
+        return np.asarray(np.sqrt(spreads))
+
+    @cached_property
+    def gain_shifts(self) -> Floats | None:
+        """What `Transistors` multiply the gains `[sign, level]` by, on every set of chips."""
+        if not self._cells:
+            return None
+        code = self.machine.synapse.gains
+        return mirrors_of(self._cells, code).gains[:, code.encode(code.levels) >> len(code.mirrors)]
+
+    @cached_property
+    def typical_bow(self) -> float:
+        """The bow that comes, on average, with each unit of error in a gain."""
+        if not self._uneven:
+            return 0.0
+        bows = np.sum([each.gain**2 * each.bow for each in self._stages()], axis=0).mean(axis=0)
+        return float(np.mean(bows[1:] / np.maximum(np.square(self.gain_spreads[1:]), 1e-30)))
+
+    def _stages(self) -> list[Spread]:
+        """The spreads `[sign, level]` of the three mirrors from a line to a sum."""
+        code = self.machine.synapse.gains
+        mirrors, words = mirrors_of(self._uneven, code), code.encode(code.levels)
+        which, units = words >> len(code.mirrors), units_of(code)[0]
+        units = np.maximum(units[words % len(units)], 1)
+        return [
+            Spread(*(np.full((2, len(words)), each) for each in mirrors.line)),
+            Spread(*(each[:, which] for each in mirrors.rail)),
+            Spread(mirrors.unit.gain[:, which] / np.sqrt(units), mirrors.unit.bow[:, which]),
+        ]
 
     def log_normal(self, standard: Any, spread: Any) -> Any:
         """Factors that are never negative, with a mean of 1 and a deviation of `spread`."""
@@ -123,6 +168,42 @@ class Silicon(Flaws):
 
     def synapse_gains(self, synapses: Integers, words: Integers) -> Floats:
         """The gains of synapses, given as flat indices of `Settings.weights`, that hold `words`."""
+        return self.synapses(synapses, words)[0]
+
+    def synapses(self, synapses: Integers, words: Integers) -> tuple[Floats, Floats | None]:
+        """As `synapse_gains`, with the bows of `mirrors` if there are any."""
+        gains, code = self._plain_gains(synapses, words), self.machine.synapse.gains
+        if not self._cells:
+            return gains, None
+        words, mirrors = words.astype(np.int64), mirrors_of(self._cells, code)
+        kind = negative, which = words >> code.bits, words % (1 << code.bits) >> len(code.mirrors)
+        gains *= mirrors.gains[kind]
+        if not self._uneven:
+            return gains, None
+        synapses, units = synapses.astype(np.int64), units_of(code)[0]
+        lines, first = synapses // self.machine.neuron.neurons, 2 * synapses + negative
+        own = np.zeros(len(words)) if code.mirrors else self._standard("unit", first)
+        for bit in range(len(code.mirrors)):
+            weights = (words >> bit & 1) * np.sqrt(units[1 << bit])
+            own += weights * self._standard("unit", first * len(code.mirrors) + bit)
+        roots = np.sqrt(np.maximum(units[words % len(units)], 1))
+        rails = self._standard("rail", (2 * lines + negative) * len(code.ranges) + which)
+        bows = np.zeros(len(words))
+        for standard, spread, bow in (
+            (self._standard("line", lines), *mirrors.line),
+            (rails, mirrors.rail.gain[kind], mirrors.rail.bow[kind]),
+            (own / roots, mirrors.unit.gain[kind] / roots, mirrors.unit.bow[kind]),
+        ):
+            gains *= self.log_normal(standard, spread)
+            bows += standard * spread * bow
+        return gains, gains * bows
+
+    def line_offsets(self, lines: Integers) -> Floats:
+        """Volts that the converters add to some lines, which are counted through all tiles."""
+        spread = self._uneven.line_offset if self._uneven else 0
+        return np.asarray(self._normal("line offset", lines, spread))
+
+    def _plain_gains(self, synapses: Integers, words: Integers) -> Floats:
         code, spread = self.machine.synapse.gains, self._mismatch.gain
         if not spread:
             return np.asarray(code.decode(words) * self.gain_scale)

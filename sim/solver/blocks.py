@@ -11,6 +11,7 @@ for the built-in cells, so they pay nothing for the others.
 """
 
 from neurotile._runtime.jit import inline
+from neurotile.sim.device.mirrors import LEVEL, SOFTNESS
 from neurotile.sim.solver import layout as at
 from neurotile.sim.solver.curves import follow_curve, look_up, slope_of
 from neurotile.sim.solver.exponential import lag, pull_of, response
@@ -67,7 +68,11 @@ def _publish_heard(
             value = within + (value - within) / (1 + abs(value - within) * (1 / program.headroom))
         store(value, memory.signals, row + len(program.rows))
     if curves is not None and curves.bent[row]:
-        store(look_up(curves.synapse, row, value), memory.signals, row + len(program.rows))
+        value = look_up(curves.synapse, row, value)
+        store(value, memory.signals, row + len(program.rows))
+        if curves.bowed:
+            bow = value * (LEVEL - abs(value)) / (abs(value) + SOFTNESS)
+            store(bow, memory.signals, row + 2 * len(program.rows))
 
 
 @inline

@@ -187,7 +187,7 @@ def _new_memory(program: Program, channels: int, looped: bool) -> Memory:
     rows, inputs = len(program.rows), -(-channels // LANES)
     return Memory(
         state=zeros(2, rows, _FIELDS),
-        signals=zeros(2 * rows),
+        signals=zeros(3 * rows),
         kinks=zeros(inputs),
         sags=zeros(inputs),
         stages=zeros(rows if looped else 0, STAGES),

@@ -95,6 +95,7 @@ class Curves(NamedTuple):
     neuron: Lookup
     synapse: Lookup
     bent: NDArray[np.bool_]  # [row]: whether a synapse with a curve hears it
+    bowed: bool  # whether synapses have bows
 
 
 class Passage(NamedTuple):
@@ -133,7 +134,7 @@ class Memory(NamedTuple):
     """Everything that a run changes."""
 
     state: Floats  # [side, row, field, lane]; a step writes the other side, so it can be refused
-    signals: Floats  # [row, lane] as others hear them, then the same as synapses take them
+    signals: Floats  # [row, lane] as others hear them, as synapses take them, and their bows
     kinks: Floats  # [row, lane]: how far the inputs end from where their last slopes led
     sags: Floats  # [row, lane]: how far they lie below their chords mid-step
     stages: Floats  # [row, stage, lane]: scratch for loops

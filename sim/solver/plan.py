@@ -222,10 +222,11 @@ def _curves(
         return None
     floors, scales, neurons = zeros(rows), zeros(rows), slots[: circuit.neurons]
     floors.flat[neurons], scales.flat[neurons] = circuit.floors, circuit.ceilings / ceiling_of(chip)
-    heard = np.zeros((2, rows, LANES), np.float32)
+    heard = np.zeros((3, rows, LANES), np.float32)
     heard.flat[lines] = bool(bend)
     synapse = new_lookup(bend or curve_of(chip), zeros(rows), heard[1])
-    return Curves(new_lookup(curve_of(chip), floors, scales), synapse, heard[1].any(axis=1))
+    neuron = new_lookup(curve_of(chip), floors, scales)
+    return Curves(neuron, synapse, heard[1].any(axis=1), circuit.bows is not None)
 
 
 def _lines(
@@ -242,19 +243,23 @@ def _lines(
     """
     channels = circuit.channels
     gains = masked(circuit.gains, is_fast[channels:][owners(circuit.gains)])
-    listener = owners(gains)
+    listener, signal, values = owners(gains), gains.indices, gains.data
+    if (bows := circuit.bows) is not None:
+        listener, signal = np.append(listener, owners(bows)), np.append(signal, bows.indices)
+        values = np.append(values, bows.data)
     component = np.append(np.full(channels, -1, dtype=np.int32), direct.component)
-    inner = component[channels:][listener] == component[gains.indices]
+    inner = component[channels:][listener] == component[signal]
     slots = slots.astype(np.int32)
-    source = slots[gains.indices]
+    source = slots[signal]
     if circuit.bent.any():
-        source[(listener < circuit.neurons) & circuit.bent[gains.indices]] += len(rows) * LANES
+        source[(listener < circuit.neurons) & circuit.bent[signal]] += len(rows) * LANES
+        source[gains.nnz :] += len(rows) * LANES
     row, lane = np.divmod(slots[channels:][listener], LANES)
     count = len(rows)
     member, width = np.zeros(count, np.int32), np.ones(3 * count, np.int32)
     quads = np.flatnonzero(rows[:, at.FLAGS] & at.QUAD)
     member[quads[:, None] + np.arange(4)], width[2 * quads] = np.arange(4), 4
-    member, values = member[row], gains.data
+    member = member[row]
     part = 2 * (row - member) + inner
     if foreseen is not None:
         row, lanes = np.divmod(slots[channels:][owners(foreseen)], LANES)
@@ -262,7 +267,7 @@ def _lines(
         source, lane = np.append(source, foreseen.indices), np.append(lane, lanes)
         values = np.append(values, foreseen.data)
 
-    heard = csr_array((np.ones(len(part), bool), (part, source)), (3 * count, 2 * count * LANES))
+    heard = csr_array((np.ones(len(part), bool), (part, source)), (3 * count, 3 * count * LANES))
     starts = np.append(0, np.cumsum(-(-np.diff(heard.indptr) * width // 4) * 4))
     for column, first in ((at.FIRST_LINE, 0), (at.LOOP_LINE, 1), (at.END_LINE, 2)):
         rows[:, column] = starts[first::2][:count]

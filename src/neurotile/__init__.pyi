@@ -11,6 +11,7 @@ from .machine import Configuration as Configuration
 from .machine import Machine as Machine
 from .network import Macro as Macro
 from .network import Network as Network
+from .process import Cells as Cells
 from .sim import Device as Device
 from .sim import Simulator as Simulator
 from .sim import Trace as Trace

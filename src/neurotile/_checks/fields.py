@@ -4,9 +4,11 @@ import math
 from collections.abc import Collection
 from dataclasses import MISSING, field, fields
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from neurotile._checks.scalars import finite, instance, one_of, positive, whole
+from neurotile.errors import ParameterError
 
 
 def parameter(
@@ -34,6 +36,23 @@ def part(kind: type, default: Any = MISSING) -> Any:
     """A field that holds a `kind`. Its default is a value, or a function that makes one."""
     how = {"default_factory" if callable(default) else "default": default}
     return field(**how, metadata={"rule": partial(instance, kind=kind), "kind": kind})
+
+
+def table(columns: int, default: Any = MISSING) -> Any:
+    """A field that holds rows of finite numbers, in rising order of their first."""
+
+    def rule(name: str, value: Any) -> tuple[tuple[float, ...], ...]:
+        rows = value.tolist() if hasattr(value, "tolist") else value
+        if not (rows and isinstance(rows, list | tuple)) or any(
+            not isinstance(row, list | tuple) or len(row) != columns for row in rows
+        ):
+            raise ParameterError(f"{name} must be rows of {columns} numbers, not {value!r:.60}")
+        rows = tuple(tuple(finite(name, each) for each in row) for row in rows)
+        if any(one[0] >= other[0] for one, other in pairwise(rows)):
+            raise ParameterError(f"the first column of {name} must rise; sort its rows")
+        return rows
+
+    return field(default=default, metadata={"rule": rule})
 
 
 def check_fields(record: Any, label: str = "") -> None:

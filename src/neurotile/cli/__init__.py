@@ -25,6 +25,7 @@ _COMMANDS = [
     "calibrate",
     "yield_",
     "spice",
+    "characterise",
     "listen",
     "digits",
     "enrol",

@@ -1,5 +1,6 @@
 """What the options name, read and checked. Each file that is read is added to `opened`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from neurotile.cli._program import warn, working
 from neurotile.errors import CompileError, FileError, ParameterError
 
 if TYPE_CHECKING:
-    from neurotile import Configuration, Device, Machine, Network
+    from neurotile import Cells, Configuration, Device, Machine, Network
     from neurotile.compiler import Compiled
 
 
@@ -41,7 +42,39 @@ def load_device(device: str, opened: list[Path]) -> "Device":
     known = {"ideal": Device.ideal, "typical": Device.typical}
     if device in known:
         return known[device]()
-    return Device.load(_named_file("device", device, list(known), opened))
+    if names_cells(device):
+        return load_cells(device, opened).device()
+    return Device.load(_named_file("device", device, [*known, "gf180"], opened))
+
+
+def names_cells(device: str) -> bool:
+    """Whether `--device` asks for characterised cells. Their file is JSON, whatever its name."""
+    name = _split_condition(device)[0]
+    if name == "gf180" or Path(name).suffix.lower() == ".json":
+        return True
+    return Path(name).is_file() and read_bytes(name).startswith(b"{")
+
+
+def load_cells(cells: str, opened: list[Path]) -> "Cells":
+    """`gf180` or a file of `neurotile characterise`, perhaps with a condition: `gf180:ss:125`."""
+    from neurotile.process import Cells
+
+    name, *condition = _split_condition(cells)
+    if name == "gf180":
+        found = Cells.gf180()
+    else:
+        found = Cells.load(_named_file("set of cells", name, ["gf180"], opened))
+    for word in condition:
+        is_number = re.fullmatch(r"[-+]?\d+(\.\d*)?", word)
+        found = found.at(temperature=float(word)) if is_number else found.at(word)
+    return found
+
+
+def _split_condition(text: str) -> list[str]:
+    found = re.fullmatch(r"(..+?)((?::[-+.\w]+){1,2})", text)
+    if not found or Path(text).exists():
+        return [text]
+    return [found[1], *found[2].split(":")[1:]]
 
 
 def _named_file(kind: str, name: str, known: list[str], opened: list[Path]) -> Path:

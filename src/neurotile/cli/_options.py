@@ -47,11 +47,14 @@ def device_option(default: str) -> Callable[[F], F]:
     return click.option(
         "--device",
         default=default,
-        metavar="ideal|typical|FILE.toml",
+        metavar="ideal|typical|gf180|FILE",
         help=f"The chips' physics: {default} by default.",
     )
 
 
+pdk_option = click.option(
+    "--pdk", type=FILE, metavar="DIR", help="The folder that holds gf180mcuD: $PDK_ROOT by default."
+)
 channel_option = click.option(
     "--channel", type=click.IntRange(0), metavar="N", help="Hear only this one, counted from 0."
 )

@@ -13,7 +13,12 @@ from neurotile.sim.device import Device, Mismatch
 from neurotile.sim.device.effects import EFFECTS
 
 _CODES = {"exponent": GainCode.exponent, "sum": GainCode.sum}
-_FIGURES = [f"{name}.{each.name}" for name, kind in EFFECTS.items() for each in fields(kind)]
+_FIGURES = [
+    f"{name}.{each.name}"
+    for name, kind in EFFECTS.items()
+    for each in fields(kind)
+    if "unit" in each.metadata  # not curves and tables
+]
 _FIRST = ("mismatch", "gain_code")  # they set the figures that other axes refine
 
 

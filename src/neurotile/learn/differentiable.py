@@ -24,7 +24,8 @@ from neurotile.sim.device.device import as_device
 from neurotile.sim.support import CURVES, IN_PARTS, Support
 
 SUPPORT = Support(
-    "the differentiable model", IN_PARTS - {"faults"} | CURVES | {"compression", "slew rate"}
+    "the differentiable model",
+    IN_PARTS - {"faults"} | CURVES | {"compression", "slew rate", "transistors"},
 )
 """Of the faults it has only the dead neurons, since the others depend on the routes."""
 
@@ -35,7 +36,8 @@ class Differentiable:
     """A network on the chips, as a pure JAX function of its weights and thresholds.
 
     It has the gain codes, floors and curves of the machine, and a device's `Mismatch`, `Corner`,
-    `Temperature`, `Compression`, `Bandwidth` and dead neurons. It warns of any other effect.
+    `Temperature`, `Compression`, `Bandwidth`, `Transistors` and dead neurons. It warns of any other
+    effect.
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ def test_the_file_round_trips_and_can_start_from_a_preset(tmp_path):
         ("[nois]", "no effect 'nois'; did you mean 'noise'"),
         ("noise = 3", "must be a table"),
         ("preset = 'best'", "no preset 'best'"),
-        ("format = 2", "newer"),
+        ("format = 3", "newer"),
         ("", "empty"),
     ],
 )

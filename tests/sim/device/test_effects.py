@@ -17,6 +17,7 @@ from neurotile.sim.device import (
     Mismatch,
     Noise,
     Temperature,
+    Transistors,
     Wiring,
 )
 from neurotile.sim.device.silicon import Silicon
@@ -270,6 +271,8 @@ STRONG = [
     Faults(dead_neurons=0.5),
     Faults(stuck_open=0.7),
     Faults(stuck_bits=0.3),
+    Transistors(excite=[[1, 1.1, 0, 1, 0, 1]]),
+    Transistors(neuron_curve=[[0, 0], [4, 3]], tau=3),
 ]
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from neurotile.learn.autodiff.draws import Draws
 from neurotile.learn.autodiff.graph import Graph, Link
 from neurotile.learn.autodiff.surrogates import straight_through, sums_behind, unstick
+from neurotile.machine import Machine
 from neurotile.machine.gains import nearest_level
 from neurotile.machine.transfer import transfer
 from neurotile.sim.device import Compression
 from neurotile.sim.device.effects import synapse_input
+from neurotile.sim.device.mirrors import bow_of
 
 Params = Mapping[str, Mapping[str, Any]]
 Signals = dict[str, jax.Array]
@@ -81,6 +83,8 @@ class Figures(NamedTuple):
 
     gains: _Synapses
     variances: _Synapses | None  # where the errors of the gains are left to each sum
+    bows: _Synapses | None  # where they are not
+    bow: Any  # for each unit of those errors; None without bows
     gain_scale: Any
     neurons: dict[str, _Neurons]
     neuron_tau: Any
@@ -95,13 +99,18 @@ def draw_figures(graph: Graph, codes: Codes, chips: Draws, *, lumped: bool) -> F
     a second product. Otherwise the sets share their synapses.
     """
     gains, variances, errors = codes.gains, None, jnp.zeros((len(graph.floors), 1))
+    bows, bow = None, chips.typical_bow or None
+    if codes.levels is not None and (shifts := chips.gain_shifts) is not None:
+        gains *= jnp.asarray(shifts)[(gains < 0).astype(int), codes.levels]
     if (table := chips.gain_spreads).any():
         spreads = table[1:].mean() if codes.levels is None else jnp.asarray(table)[codes.levels]
         if lumped:
             variances = _Synapses.of(graph, jnp.square(gains * spreads))
             errors = chips.normal(len(errors), chips.sets)
         else:
-            gains *= chips.log_normal(chips.normal(len(gains)), spreads)
+            factors = chips.log_normal(chips.normal(len(gains)), spreads)
+            bows = _Synapses.of(graph, gains * (factors - 1) * bow) if bow else None
+            gains *= factors
     floors = chips.floors(graph.floors[:, None])
     every = _Neurons(chips.slopes, chips.offsets, floors, chips.ceilings, errors)
     neurons = {k: _Neurons(*(each[own] for each in every)) for k, own in graph.neurons.items()}
@@ -109,7 +118,9 @@ def draw_figures(graph: Graph, codes: Codes, chips: Draws, *, lumped: bool) -> F
     factors = chips.filter_factors(np.arange(sites)[:, None])
     taus = {name: codes.taus[name] * factors[each.sites] for name, each in graph.filters.items()}
     synapses = _Synapses.of(graph, gains)
-    return Figures(synapses, variances, chips.gain_scale, neurons, chips.neuron_tau, taus)
+    return Figures(
+        synapses, variances, bows, bow, chips.gain_scale, neurons, chips.neuron_tau, taus
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +131,7 @@ class Equations:
     """
 
     graph: Graph
+    machine: Machine  # with the curves that the device gives it
     figures: Figures
     rows: int
     compression: Compression | None
@@ -134,7 +146,7 @@ class Equations:
 
         With a `reading` of its output, the gradient is that of the curve where the reading is.
         """
-        machine, neurons = self.graph.machine, self.figures.neurons[name]
+        machine, neurons = self.machine, self.figures.neurons[name]
         sums, floors = self._sums(name, line), neurons.floors
         if reading is not None or name == self.output:
             sums, floors = sums + floors * (sums > 0), 0.0
@@ -147,21 +159,26 @@ class Equations:
 
     def _sums(self, name: str, line: Callable[[Link], jax.Array]) -> jax.Array:
         graph, figures, neurons = self.graph, self.figures, self.figures.neurons[name]
-        own, machine = graph.neurons[name], graph.machine
+        own, machine = graph.neurons[name], self.machine
         heard = {
             link.name: synapse_input(machine.synapse, self.compression, line(link))
             for link in graph.into[name]
         }
 
-        def total(synapses: _Synapses, power: int) -> jax.Array:
-            sums = synapses.reference[own] * machine.reference**power
+        def total(synapses: _Synapses, shape: Callable[[Any], Any]) -> jax.Array:
+            sums = synapses.reference[own] * shape(machine.reference)
             for link in graph.into[name]:
-                sums += link.blocks.multiply(synapses.blocks[link.name], heard[link.name] ** power)
+                sums += link.blocks.multiply(synapses.blocks[link.name], shape(heard[link.name]))
             return jnp.broadcast_to(sums, (len(sums), self.rows))
 
-        sums = total(figures.gains, 1)
+        def squared_error(volts: Any) -> Any:
+            return (volts if figures.bow is None else volts + figures.bow * bow_of(volts)) ** 2
+
+        sums = total(figures.gains, lambda volts: volts)
+        if figures.bows is not None:
+            sums += total(figures.bows, bow_of)
         if figures.variances is not None:
-            sums += neurons.errors * jnp.sqrt(total(figures.variances, 2) + _TINY)
+            sums += neurons.errors * jnp.sqrt(total(figures.variances, squared_error) + _TINY)
         return jnp.multiply(neurons.slopes, figures.gain_scale * sums + neurons.offsets)
 
     def frozen(self) -> Self:

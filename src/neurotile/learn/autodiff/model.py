@@ -115,7 +115,14 @@ class Model:
         chips, figures = self._draw(params, rows, numbers)
         compression = self.device.get(Compression)
         equations = Equations(
-            graph, figures, rows, compression, chips.slew_rate, self._response, output
+            graph,
+            chips.machine,
+            figures,
+            rows,
+            compression,
+            chips.slew_rate,
+            self._response,
+            output,
         )
         if self.sample:
             volts = transient(equations, given, read, self.sample, self.steps)
