@@ -32,6 +32,11 @@ class Lot(Simulator):
     def __init__(self, config: Configuration, seeds: Sequence[int], **options: Any) -> None:
         self._seeds = seeds
         super().__init__(config, threads=1, **options)
+        self._rest = self._engine.save()
+
+    def rewind(self) -> None:
+        """Return to rest, at time 0."""
+        self._engine.load(self._rest)
 
     def _noise_seeds(self) -> Sequence[int]:
         return self._seeds

@@ -12,6 +12,8 @@ from .machine import Machine as Machine
 from .network import Macro as Macro
 from .network import Network as Network
 from .process import Cells as Cells
+from .process.cost.bill import Bill as Bill
+from .process.cost.estimate import cost as cost
 from .sim import Device as Device
 from .sim import Simulator as Simulator
 from .sim import Trace as Trace

@@ -25,6 +25,8 @@ RECORDS = {  # returned to users, who need their members but never their names
     "compiler.report": ("Rounding", "Use"),
     "library.layers.scaling": ("Scaling",),
     "models.cascade.tree": ("Pass",),
+    "process.cost.bill": ("Item",),
+    "process.cost.digital": ("Digital",),
     "sim.blocks.block": ("Run",),
     "sim.blocks.diagram": ("Branch",),
     "sim.blocks.rest": ("Equilibrium",),

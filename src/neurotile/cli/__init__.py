@@ -24,6 +24,7 @@ _COMMANDS = [
     "import_",
     "calibrate",
     "yield_",
+    "cost",
     "spice",
     "characterise",
     "listen",

@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 from neurotile._runtime.lazy import optional
-from neurotile.cli._loading import load_machine
+from neurotile.cli._loading import load_cells, load_machine, names_cells
 from neurotile.cli._options import device_option, machine_options, seed_option, stimulus_options
 from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
 from neurotile.cli._runs import prepare_run
 from neurotile.errors import ToolError
+
+_UNITS = {"%": 100, "um2": 1e12, "uA": 1e6, "nA": 1e9}
 
 
 def _axis(text: str) -> tuple[str, list[object]]:
@@ -27,8 +29,9 @@ def _value(word: str) -> object:
     for kind in (int, float):
         with suppress(ValueError):
             return kind(word)
-    with suppress(ValueError):
-        return float(word.removesuffix("%")) / 100
+    for unit, parts in _UNITS.items():
+        with suppress(ValueError):
+            return float(word.replace("µ", "u").replace("²", "2").removesuffix(unit)) / parts
     return word
 
 
@@ -60,7 +63,7 @@ def _client(address: str | None) -> Iterator[Any]:
     type=_axis,
     multiple=True,
     metavar="AXIS=V,V,...",
-    help="Vary a figure, such as mismatch, gain_bits, gain_code, switch.tracks or noise.white.",
+    help="Vary a figure, such as mismatch, gain_bits, switch.tracks, mirror_area or unit_current.",
 )
 @click.option("--rank", is_flag=True, help="Rank the device's effects by what they cost.")
 @click.option("--calibrated", is_flag=True, help="Calibrate each chip, and compile for it.")
@@ -87,7 +90,8 @@ def command(
 ) -> None:
     """Estimate what part of the chips will run a network well enough.
 
-    Errors are measured against the network as written, or a configuration on ideal chips.
+    Errors are measured against the network as written, or a configuration on ideal chips. With
+    --device gf180, or a file of cells, each design is costed too.
     """
     if max_rms is None and max_peak is None:
         raise click.UsageError("Say which chips pass, such as --max-rms 0.05.")
@@ -112,6 +116,7 @@ def command(
             max_rms=max_rms,
             max_peak=max_peak,
             record=run.record,
+            cells=load_cells(options["device"], []) if names_cells(options["device"]) else None,
             device=run.device,
             machine=chosen,
             calibrated=calibrated,

@@ -9,6 +9,7 @@ from neurotile._checks.scalars import choices, whole
 from neurotile.errors import ParameterError
 from neurotile.machine import GainCode, Machine
 from neurotile.machine.gains import MAX_BITS
+from neurotile.process.cells import Cells
 from neurotile.sim.device import Device, Mismatch
 from neurotile.sim.device.effects import EFFECTS
 
@@ -20,6 +21,7 @@ _FIGURES = [
     if "unit" in each.metadata  # not curves and tables
 ]
 _FIRST = ("mismatch", "gain_code")  # they set the figures that other axes refine
+_SIZES = ("mirror_area", "unit_current")  # of the cells
 
 
 class DesignPoint(NamedTuple):
@@ -28,6 +30,7 @@ class DesignPoint(NamedTuple):
     device: Device
     machine: Machine
     combine: int
+    cells: Cells | None = None
 
 
 def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -39,12 +42,12 @@ def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 _FIELDS = list(_leaves(Machine(1, 1).to_dict()))
-_AXES = (*_FIRST, "gain_bits", "combine", *_FIELDS, *_FIGURES)
+_AXES = (*_FIRST, *_SIZES, "gain_bits", "combine", *_FIELDS, *_FIGURES)
 
 
 def is_physics(axis: str) -> bool:
     """Whether an axis leaves the bits alone."""
-    return axis == "mismatch" or axis in _FIGURES
+    return axis in ("mismatch", *_SIZES, *_FIGURES)
 
 
 def check_axis(axis: object) -> None:
@@ -56,9 +59,13 @@ def check_axis(axis: object) -> None:
 
 def vary(design: DesignPoint, point: Mapping[str, Any]) -> DesignPoint:
     """`design` with the figures of `point`."""
-    device, machine, combine = design
+    if sizes := {axis: point[axis] for axis in _SIZES if axis in point}:
+        design = _resized(design, sizes)
+    device, machine, combine, cells = design
     values, code = machine.to_dict(), machine.synapse.gains
-    for axis in sorted(point, key=lambda axis: axis not in _FIRST):
+    for axis in sorted(
+        [axis for axis in point if axis not in sizes], key=lambda axis: axis not in _FIRST
+    ):
         (part, _, figure), value = axis.rpartition("."), point[axis]
         if axis == "mismatch":
             device += Mismatch.level(value)
@@ -74,7 +81,21 @@ def vary(design: DesignPoint, point: Mapping[str, Any]) -> DesignPoint:
             (values[part] if part else values)[figure] = value
     # All at once, since a machine may be valid only with several of its changes.
     values["synapse"]["gains"] = {"mirrors": code.mirrors, "ranges": code.ranges}
-    return DesignPoint(device, Machine.from_dict(values), combine)
+    return DesignPoint(device, Machine.from_dict(values), combine, cells)
+
+
+def _resized(design: DesignPoint, sizes: Mapping[str, Any]) -> DesignPoint:
+    """With other cells, whose effects take the place of those that came from the present ones."""
+    own = design.cells.device().effects if design.cells else ()
+    if not design.cells or not any(effect in own for effect in design.device.effects):
+        raise ParameterError(
+            f"the axis {next(iter(sizes))!r} resizes the cells, but these chips are not made of "
+            "any; give cells=Cells.gf180() and no device, or --device gf180"
+        )
+    cells = design.cells.resized(**sizes)
+    resized = cells.device()
+    effects = [resized.get(type(each)) if each in own else each for each in design.device.effects]
+    return design._replace(device=Device(*filter(None, effects)), cells=cells)
 
 
 def _gain_code(value: object) -> GainCode:

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from neurotile._checks.arrays import Floats, Ints, Mask
-from neurotile._checks.scalars import finite
+from neurotile._checks.scalars import finite, one_of
 from neurotile._files.disk import StrPath
 from neurotile._files.sheets import aligned, write_csv
+from neurotile.errors import ParameterError
+from neurotile.process.cost.bill import Bill, with_prefix
 
 CONFIDENCE = 0.95
+COSTS, MERITS = ("area", "energy"), ("yield", "score", "rms")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -23,6 +26,9 @@ class Yield:
     `seeds`, `passed`, and the errors `rms` and `peak` have a value for each chip. Errors are in
     volts, and NaN for a chip that could not run; `faults` says why, by seed. If the design itself
     could not be compiled, `problem` says why, and no chip passes.
+
+    `scores` are None unless the study has a `score`. `bill` is the cost of one run, or of the mean
+    of several; it is None unless the study has `cells` and the design fits.
     """
 
     seeds: Ints
@@ -31,6 +37,8 @@ class Yield:
     peak: Floats
     faults: Mapping[int, str] = field(default_factory=dict)
     problem: str = ""
+    scores: Floats | None = None
+    bill: Bill | None = None
 
     @property
     def fraction(self) -> float:
@@ -52,14 +60,20 @@ class Yield:
     @property
     def median_rms(self) -> float:
         """The median RMS error of the chips that ran, in volts; NaN if none did."""
-        ran = self.rms[np.isfinite(self.rms)]
-        return float(np.median(ran)) if len(ran) else np.nan
+        return _median(self.rms)
+
+    @property
+    def median_score(self) -> float:
+        """The median score of the chips that ran; NaN if there is none."""
+        return np.nan if self.scores is None else _median(self.scores)
 
     def save(self, path: StrPath) -> None:
         """Write CSV, with a row for each chip."""
         faults = [self.faults.get(int(seed), self.problem) for seed in self.seeds]
-        rows = zip(self.seeds, self.passed.astype(int), self.rms, self.peak, faults, strict=True)
-        write_csv(path, [["seed", "passed", "rms", "peak", "fault"], *rows])
+        columns: dict[str, Any] = {"seed": self.seeds, "passed": self.passed.astype(int)}
+        columns |= {"rms": self.rms, "peak": self.peak, "fault": faults}
+        columns |= {} if self.scores is None else {"score": self.scores}
+        write_csv(path, [columns, *zip(*columns.values(), strict=True)])
 
     def __str__(self) -> str:
         lines = [
@@ -72,6 +86,12 @@ class Yield:
                 f"RMS error: median {_millivolts(self.median_rms)} mV, "
                 f"worst {_millivolts(self.rms[worst])} mV (seed {self.seeds[worst]})"
             )
+        if self.scores is not None and np.isfinite(self.scores).any():
+            lines.append(
+                f"score: median {self.median_score:.4g}, worst {np.nanmin(self.scores):.4g}"
+            )
+        if self.bill:
+            lines.append("cost: {} mm², and {} a run".format(*_costs(self)))
         if self.faults:
             seed, fault = next(iter(self.faults.items()))
             lines.append(f"{len(self.faults):,} could not run; seed {seed}: {fault}")
@@ -98,23 +118,66 @@ class Sweep:
         shape = [len(values) for values in self.axes.values()]
         return np.reshape([each.fraction for each in self.yields], shape)
 
+    def front(self, cost: str = "area", merit: str = "yield") -> tuple[int, ...]:
+        """The designs that no other beats on one count without losing on the other.
+
+        Parameters
+        ----------
+        cost
+            `"area"` or `"energy"`.
+        merit
+            `"yield"`, the median `"score"`, or the median `"rms"` error, of which less is better.
+
+        Returns
+        -------
+        tuple of int
+            Their places in `points` and `yields`, the cheapest first.
+        """
+        costs = self._figures(one_of("cost", cost, COSTS))
+        one_of("merit", merit, MERITS)
+        if np.isnan(costs).all() and not all(each.problem for each in self.yields):
+            raise ParameterError("this sweep has no costs; give its Study cells=Cells.gf180()")
+        if merit == "score" and self.yields[0].scores is None:
+            raise ParameterError("this sweep has no scores; give its Study a score")
+        return front_of(self.yields, cost, merit)
+
+    def _figures(self, name: str) -> Floats:
+        return np.array([figure_of(each, name) for each in self.yields])
+
+    def _extras(self) -> list[str]:
+        """Which of the score, the area and the energy there are."""
+        return [name for name in ("score", *COSTS) if np.isfinite(self._figures(name)).any()]
+
     def save(self, path: StrPath) -> None:
         """Write CSV, with a row for each point."""
+        extras = self._extras()
         rows = (
             [*point.values(), len(y.seeds), y.fraction, *y.interval(), y.median_rms, y.problem]
+            + [figure_of(y, name) for name in extras]
             for point, y in zip(self.points, self.yields, strict=True)
         )
         header = [*self.axes, "chips", "yield", "low", "high", "median_rms", "problem"]
-        write_csv(path, [header, *rows])
+        write_csv(path, [header + [k.replace("score", "median_score") for k in extras], *rows])
 
     def __str__(self) -> str:
+        header, extras = [*self.axes, "yield", "interval", "RMS mV"], self._extras()
         rows = [
-            [*map(label, point.values()), *_cells(each)]
+            [*(label(value, axis) for axis, value in point.items()), *_cells(each)]
             for point, each in zip(self.points, self.yields, strict=True)
         ]
+        if "score" in extras:
+            header.append("score")
+            for row, score in zip(rows, self._figures("score"), strict=True):
+                row.append(f"{score:.4g}" if np.isfinite(score) else "")
+        if "area" in extras:
+            header += ["mm²", "energy", "best yield for its"]
+            fronts = {cost: self.front(cost) for cost in COSTS}
+            for k, (row, each) in enumerate(zip(rows, self.yields, strict=True)):
+                best = [cost for cost in COSTS if k in fronts[cost] and each.fraction]
+                row += [*_costs(each), " and ".join(best)]
         problems = Counter(each.problem for each in self.yields if each.problem)
         notes = [f"no fit ({count}): {problem}" for problem, count in problems.most_common(3)]
-        return "\n".join([_table([*self.axes, "yield", "interval", "RMS mV"], rows), *notes])
+        return "\n".join([_table(header, rows), *notes])
 
     __repr__ = __str__
 
@@ -176,9 +239,46 @@ def bounds(result: Yield) -> str:
     return "{:.1%} to {:.1%}".format(*result.interval())
 
 
-def label(value: object) -> str:
+def figure_of(result: Yield, name: str) -> float:
+    """One of `COSTS` or `MERITS`; NaN where there is none."""
+    if name in COSTS:
+        return float(getattr(result.bill, name, np.nan))
+    return {"score": result.median_score, "rms": result.median_rms}.get(name, result.fraction)
+
+
+def front_of(yields: Sequence[Yield], cost: str, merit: str) -> tuple[int, ...]:
+    """As `Sweep.front`. Costs count to three digits, and the other cost breaks a tie."""
+    (other,), sign = set(COSTS) - {cost}, -1 if merit == "rms" else 1
+    ranked = sorted(
+        (float(f"{figure_of(each, cost):.3g}"), -sign * value, figure_of(each, other), k)
+        for k, each in enumerate(yields)
+        if each.bill and np.isfinite(value := figure_of(each, merit))
+    )
+    places, best = [], np.inf
+    for _, fault, _, k in ranked:
+        if fault < best:
+            places.append(k)
+            best = fault
+    return tuple(places)
+
+
+def label(value: Any, axis: str = "") -> str:
     """A value of an axis, in short."""
+    if axis == "mirror_area":
+        return f"{1e12 * value:g} µm²"
+    if axis == "unit_current":
+        return with_prefix(value, "A")
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _median(values: Floats) -> float:
+    ran = values[np.isfinite(values)]
+    return float(np.median(ran)) if len(ran) else np.nan
+
+
+def _costs(result: Yield) -> list[str]:
+    bill = result.bill
+    return [f"{1e6 * bill.area:,.3f}", with_prefix(bill.energy, "J")] if bill else ["", ""]
 
 
 def _millivolts(volts: float) -> str:

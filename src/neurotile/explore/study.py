@@ -8,11 +8,11 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from neurotile._checks.scalars import instance, positive, whole
+from neurotile._checks.scalars import finite, instance, positive, whole
 from neurotile._display.progress import Progress
 from neurotile._runtime.parallel import parallel_map
 from neurotile.compiler import compile
@@ -22,11 +22,16 @@ from neurotile.explore.results import Ranking, Sweep, Yield, points_of
 from neurotile.explore.trial import Batch, Trial, Verdict, try_build, unrounded
 from neurotile.machine import Configuration, Machine
 from neurotile.network import Network
+from neurotile.process.cells import Cells
+from neurotile.process.cost.bill import Bill
+from neurotile.process.cost.estimate import Run, require_cells
 from neurotile.sim import Device, Trace
 from neurotile.sim.device.device import as_device
 from neurotile.sim.lots import in_lots
 from neurotile.sim.probes import Record
 from neurotile.sim.stimulus import Inputs
+
+T = TypeVar("T")
 
 _MAX_RUNS = 10_000_000
 
@@ -35,11 +40,15 @@ class Study:
     """Runs one stimulus on `chips` sets of chips, with the seeds from `seed` on.
 
     `inputs`, `duration`, `sample` and `record` are as for `simulate`. A chip passes if its RMS and
-    peak errors against `reference` are within `max_rms` and `max_peak` volts, and `passes(trace)`
-    is true; give at least one.
+    peak errors against `reference` are within `max_rms` and `max_peak` volts, `passes(trace)` is
+    true, and `score(trace)` is at least `min_score`; give at least one.
 
-    `device` defaults to the typical one. A network is compiled with `machine` and `combine`; with
-    `calibrated`, each chip is calibrated and the network is compiled again for it.
+    `inputs` may be a list of stimuli, such as a test set, with one `duration` or a list of them.
+    Each starts from rest, and `passes` and `score` then take the list of traces.
+
+    With `cells`, every design is also costed. `device` defaults to theirs, or else to the typical
+    one. A network is compiled with `machine` and `combine`; with `calibrated`, each chip is
+    calibrated and the network is compiled again for it.
 
     The work goes to `workers` local processes, or to a Dask `client`, with identical results.
     """
@@ -47,14 +56,17 @@ class Study:
     def __init__(
         self,
         source: Network | Configuration,
-        inputs: Inputs | None = None,
-        duration: float = 0.1,
+        inputs: Inputs | Sequence[Inputs] | None = None,
+        duration: float | Sequence[float] = 0.1,
         sample: float = 1e-3,
         *,
         max_rms: float | None = None,
         max_peak: float | None = None,
-        passes: Callable[[Trace], bool] | None = None,
+        passes: Callable[[Any], bool] | None = None,
+        score: Callable[[Any], float] | None = None,
+        min_score: float | None = None,
         record: Record = None,
+        cells: Cells | None = None,
         device: Device | None = None,
         machine: Machine | None = None,
         combine: int = 1,
@@ -66,40 +78,57 @@ class Study:
         progress: Progress = None,
     ) -> None:
         instance("source", source, Network | Configuration)
-        if max_rms is None and max_peak is None and passes is None:
-            raise ParameterError("say which chips pass: give max_rms, max_peak or passes")
-        if not (passes is None or callable(passes)):
-            raise ParameterError(f"passes must be a function of a Trace, not {passes!r:.60}")
+        if max_rms is None and max_peak is None and passes is None and min_score is None:
+            raise ParameterError(
+                "say which chips pass: give max_rms, max_peak or passes, or score and min_score"
+            )
+        for name, function in (("passes", passes), ("score", score)):
+            if not (function is None or callable(function)):
+                raise ParameterError(f"{name} must be a function of a Trace, not {function!r:.60}")
+        if min_score is not None and score is None:
+            raise ParameterError("min_score needs a score; give a function of a Trace as score")
         self._source, self._calibrated = source, calibrated
         self._machine = None if machine is None else instance("machine", machine, Machine)
         self._combine = whole("combine", combine, 1)
         if machine is not None or combine > 1 or calibrated:
             self._network("choosing machine, combine or calibrated")
-        self._device = Device.typical() if device is None else as_device(device)
+        self._cells = None if cells is None else require_cells(cells)
+        if device is None:
+            device = self._cells.device() if self._cells else Device.typical()
+        self._device = as_device(device)
         self._trial = Trial(
-            inputs=inputs,
-            duration=duration,
+            runs=_runs(inputs, duration),
+            listed=isinstance(inputs, list | tuple),
             sample=sample,
             record=record,
             max_rms=math.inf if max_rms is None else positive("max_rms (V)", max_rms),
             max_peak=math.inf if max_peak is None else positive("max_peak (V)", max_peak),
             passes=passes,
+            score=score,
+            min_score=-math.inf if min_score is None else finite("min_score", min_score),
         )
         first = whole("seed", seed, 0, 1 << 62)
         self._seeds = range(first, first + whole("chips", chips, 1, _MAX_RUNS))
         self._where = {"workers": workers, "client": client}
         self._progress = progress
 
+    @property
+    def reference(self) -> Any:
+        """What was meant: the network without rounding, or a configuration on ideal chips.
+
+        It is a `Trace`, or a list of them for a list of stimuli.
+        """
+        return self._reference if self._trial.listed else self._reference[0]
+
     @cached_property
-    def reference(self) -> Trace:
-        """What was meant: the network without rounding, or a configuration on ideal chips."""
+    def _reference(self) -> list[Trace]:
         source = self._source
         if isinstance(source, Network):
             source = unrounded(source, self._design.machine)
-        (trace,) = self._trial.run(source)
-        if not any(trace[name].size for name in trace):
+        (traces,) = self._trial.run(source)
+        if not any(volts.size for volts in traces[0].values()):
             raise ParameterError("nothing is recorded, so no chip can be judged; leave out record")
-        return trace
+        return traces
 
     def estimate_yield(self) -> Yield:
         """The part of the chips that pass."""
@@ -132,7 +161,8 @@ class Study:
         devices = [device, Device()]
         for effect in device.effects:
             devices += [Device(effect), device.without(type(effect))]
-        every, ideal, *rest = self._run([self._design._replace(device=d) for d in devices])
+        designs = [self._design._replace(device=each, cells=None) for each in devices]
+        every, ideal, *rest = self._run(designs)
         names = [effect.name() for effect in device.effects]
         alone, without = (dict(zip(names, rest[k::2], strict=True)) for k in (0, 1))
         return Ranking(whole=every, ideal=ideal, alone=alone, without=without)
@@ -152,26 +182,29 @@ class Study:
 
     @cached_property
     def _design(self) -> DesignPoint:
-        return DesignPoint(self._device, self._config.machine, self._combine)
+        return DesignPoint(self._device, self._config.machine, self._combine, self._cells)
 
     def _compile(self, designs: Sequence[DesignPoint]) -> list[Configuration | str]:
-        """The bits for each design, or why there are none. The device plays no part."""
-        keys = [design._replace(device=self._device) for design in designs]
+        """The bits for each design, or why there are none. Its physics plays no part."""
+        keys = [design._replace(device=self._device, cells=self._cells) for design in designs]
         built: dict[DesignPoint, Configuration | str] = {self._design: self._config}
         if others := [key for key in dict.fromkeys(keys) if key not in built]:
             build = partial(try_build, self._network("another machine"))
-            quiet = False if callable(self._progress) else self._progress
-            configs = parallel_map(build, others, label="compiling", progress=quiet, **self._where)
-            built.update(zip(others, configs, strict=True))
+            built.update(zip(others, self._aside(build, others, "compiling"), strict=True))
         return [built[key] for key in keys]
 
+    def _aside(self, function: Callable[[Any], T], items: Sequence[Any], label: str) -> list[T]:
+        """Work that a user's own function of progress does not hear of."""
+        quiet = False if callable(self._progress) else self._progress
+        return parallel_map(function, items, label=label, progress=quiet, **self._where)
+
     def _run(self, designs: Sequence[DesignPoint]) -> list[Yield]:
-        reference, distinct = self.reference, list(dict.fromkeys(designs))
+        reference, distinct = self._reference, list(dict.fromkeys(designs))
         built = dict(zip(distinct, self._compile(distinct), strict=True))
         fitting = [(design, bits) for design, bits in built.items() if not isinstance(bits, str)]
         network = self._network("calibrated") if self._calibrated else None
         batch = Batch(self._trial, reference, fitting, network)
-        values = sum(reference[name].size for name in reference)
+        values = sum(volts.size for trace in reference for volts in trace.values())
         lots = [
             (number, seeds)
             for number, (_, bits) in enumerate(fitting)
@@ -187,16 +220,20 @@ class Study:
         if doubts := [doubt for _, doubt in tested if doubt]:
             warnings.warn(f"on some chips, {doubts[0]}", AccuracyWarning, stacklevel=3)
         outcomes = (verdict for verdicts, _ in tested for verdict in verdicts)
+        costed = [(k, self._seeds[0]) for k, (design, _) in enumerate(fitting) if design.cells]
+        bills = iter(self._aside(batch.bill, costed, "costing") if costed else [])
         results, count = {}, len(self._seeds)
         for design, bits in built.items():
             if isinstance(bits, str):
                 results[design] = self._tally([Verdict()] * count, problem=bits)
             else:
-                results[design] = self._tally(itertools.islice(outcomes, count))
+                results[design] = self._tally(itertools.islice(outcomes, count), next(bills, None))
         return [results[design] for design in designs]
 
-    def _tally(self, outcomes: Iterable[Verdict], problem: str = "") -> Yield:
-        passed, rms, peak, faults = zip(*outcomes, strict=True)
+    def _tally(
+        self, outcomes: Iterable[Verdict], bill: Bill | None = None, problem: str = ""
+    ) -> Yield:
+        passed, rms, peak, faults, scores = zip(*outcomes, strict=True)
         return Yield(
             seeds=np.array(self._seeds),
             passed=np.array(passed),
@@ -204,4 +241,21 @@ class Study:
             peak=np.array(peak),
             faults={seed: fault for seed, fault in zip(self._seeds, faults, strict=True) if fault},
             problem=problem,
+            scores=np.array(scores) if self._trial.score else None,
+            bill=bill,
         )
+
+
+def _runs(inputs: Any, duration: Any) -> list[Run]:
+    """Each stimulus with its duration."""
+    stimuli = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    if not stimuli:
+        raise ParameterError("inputs is an empty list; give at least one stimulus")
+    several = np.iterable(duration) and not isinstance(duration, str)
+    durations = list(duration) if several else [duration] * len(stimuli)
+    if len(durations) != len(stimuli):
+        raise ParameterError(
+            f"there are {len(durations):,} durations for {len(stimuli):,} stimuli; "
+            "give one for each, or one number for all"
+        )
+    return list(zip(stimuli, durations, strict=True))

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurotile._checks.scalars import finite
 from neurotile._display.words import cause
 from neurotile.compiler import compile
 from neurotile.errors import (
@@ -22,10 +24,12 @@ from neurotile.errors import (
 from neurotile.explore.axes import DesignPoint
 from neurotile.machine import Calibration, Configuration, GainCode, Machine
 from neurotile.network import Network
+from neurotile.process.cost.bill import Bill
+from neurotile.process.cost.estimate import Costing, Run
 from neurotile.sim import Device, Trace
+from neurotile.sim.device import Faults
 from neurotile.sim.lots import Lot
 from neurotile.sim.probes import Record
-from neurotile.sim.stimulus import Inputs
 
 # A 9-bit mantissa in eight octaves: within 0.2% from 1/16 to 16, and within 0.0001 below.
 _FINE = GainCode(tuple(2.0**k for k in range(9)), tuple(2.0**k for k in range(-12, -4)))
@@ -34,50 +38,61 @@ _SHOWN: dict[Any, Any] = {}  # the warnings that this process has passed on
 
 
 class Verdict(NamedTuple):
-    """The verdict on one chip, its errors in volts, and why it could not run."""
+    """The verdict on one chip, its errors in volts, why it could not run, and its score."""
 
     passed: bool = False
     rms: float = np.nan
     peak: float = np.nan
     fault: str = ""
+    score: float = np.nan
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """A run, and what it takes to pass."""
+    """Some runs, each from rest, and what it takes to pass."""
 
-    inputs: Inputs | None
-    duration: float
+    runs: Sequence[Run]
+    listed: bool  # whether the user's functions take a list of traces
     sample: float
     record: Record
     max_rms: float
     max_peak: float
-    passes: Callable[[Trace], bool] | None
+    passes: Callable[[Any], bool] | None
+    score: Callable[[Any], float] | None
+    min_score: float
 
     def run(
         self, config: Configuration, device: Device | None = None, seeds: Sequence[int] = (0,)
-    ) -> list[Trace]:
-        """The trace of each chip. What its ADC clips shows in its errors."""
-        lot = Lot(config, seeds, device=device)
+    ) -> list[list[Trace]]:
+        """The traces of each chip. What its ADC clips shows in its errors."""
+        lot, runs = Lot(config, seeds, device=device), list[list[Trace]]()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* of the ADC's range", ClippingWarning)
-            return lot.run_each(self.inputs, self.duration, self.sample, self.record)
+            for inputs, duration in self.runs:
+                if runs:
+                    lot.rewind()
+                runs.append(lot.run_each(inputs, duration, self.sample, self.record))
+        return [list(traces) for traces in zip(*runs, strict=True)]
 
-    def judge(self, trace: Trace, reference: Trace) -> Verdict:
-        """Compare a chip's trace with the one that was meant."""
-        errors = np.hstack([trace[name] - reference[name] for name in reference])
+    def judge(self, traces: list[Trace], reference: Sequence[Trace]) -> Verdict:
+        """Compare a chip's traces with those that were meant."""
+        pairs = zip(traces, reference, strict=True)
+        errors = np.hstack([(got[k] - meant[k]).ravel() for got, meant in pairs for k in meant])
         rms, peak = float(np.sqrt(np.mean(errors**2))), float(np.abs(errors).max())
-        verdict = self.passes(trace) if self.passes else True
+        shown = traces if self.listed else traces[0]
+        score = finite("what score returns", self.score(shown)) if self.score else np.nan
+        verdict = self.passes(shown) if self.passes else True
         if not isinstance(verdict, bool | np.bool_):
             raise ParameterError(f"passes must return True or False, not {verdict!r:.60}")
-        return Verdict(bool(verdict) and rms <= self.max_rms and peak <= self.max_peak, rms, peak)
+        within = rms <= self.max_rms and peak <= self.max_peak and not score < self.min_score
+        return Verdict(bool(verdict) and within, rms, peak, score=score)
 
 
 class Batch(NamedTuple):
     """Chips of some designs, each given the same trial."""
 
     trial: Trial
-    reference: Trace
+    reference: Sequence[Trace]
     designs: Sequence[tuple[DesignPoint, Configuration]]
     recompiled: Network | None  # for each chip, after calibrating it
 
@@ -106,7 +121,22 @@ class Batch(NamedTuple):
             if len(seeds) == 1:
                 return [Verdict(fault=cause(error))]
             return [verdict for seed in seeds for verdict in self._verdicts(number, [seed])]
-        return [self.trial.judge(trace, self.reference) for trace in traces]
+        return [self.trial.judge(each, self.reference) for each in traces]
+
+    def bill(self, chip: tuple[int, int]) -> Bill | None:
+        """What the mean run costs on the chips of a design number and a seed, but for faults."""
+        (design, config), seed, trial = self.designs[chip[0]], chip[1], self.trial
+        if (cells := design.cells) is None:
+            return None
+        design = design._replace(device=design.device.without(Faults))
+        with warnings.catch_warnings(action="ignore", category=NeurotileWarning):
+            if self.recompiled is not None:
+                with suppress(CompileError, HostError):  # that shows in the yield
+                    config = build(self.recompiled, design, _calibration(design, seed))
+            return Costing(
+                config=config, cells=cells, device=design.device, seed=seed,
+                sample=trial.sample, record=trial.record,
+            ).bill(trial.runs)  # fmt: skip
 
 
 def _calibration(design: DesignPoint, seed: int) -> Calibration:

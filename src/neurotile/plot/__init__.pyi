@@ -1,7 +1,9 @@
 from ._figure import save as save
 from .acoustic import hearing as hearing
+from .bills import bill as bill
 from .dynamics import bifurcation as bifurcation
 from .frequency import bode as bode
+from .fronts import front as front
 from .layout import floor_plan as floor_plan
 from .papers import chip as chip
 from .signals import traces as traces

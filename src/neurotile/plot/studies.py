@@ -14,13 +14,25 @@ from neurotile.explore.results import CONFIDENCE, Ranking, Sweep, Yield, bounds,
 from neurotile.machine import Calibration
 from neurotile.machine.settings import SWITCHES
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, legend, new_figure
+from neurotile.plot.fronts import draw_fronts
 
 _PASS, _FAIL = COLOURS[0], COLOURS[3]
 
 
 def study(result: Yield | Sweep | Ranking, *, title: str | None = None) -> Figure:
-    """What a `Study` found: the chips' errors, yield along a sweep, or each effect's cost."""
+    """What a `Study` found: the chips' errors, yield along a sweep, or each effect's cost.
+
+    Below a sweep with costs come the panels of `front`.
+    """
     expect(result, Yield | Sweep | Ranking, "a Study, such as by estimate_yield()")
+    if isinstance(result, Sweep) and any(each.bill for each in result.yields):
+        figure = new_figure(11, 9.5, title)
+        grid = figure.add_gridspec(2, 1, height_ratios=[1, 2])
+        above, below = (figure.add_subfigure(grid[k]) for k in (0, 1))
+        left, right = above.subplots(1, 2)
+        _sweep(left, right, result)
+        draw_fronts(below, {"": result})
+        return figure
     figure = new_figure(9, 3.8, title)
     left, right = figure.subplots(1, 2, sharey=isinstance(result, Ranking))
     if isinstance(result, Yield):
@@ -68,13 +80,13 @@ def _sweep(left: Axes, right: Axes, result: Sweep) -> None:
         left.plot(x[order][~fits], np.zeros((~fits).sum()), "x", color=colour)
         right.plot(x[order], [1e3 * each.median_rms for each in yields], **style)
         others = list(points[k].items())[1:]
-        curves.append((", ".join(f"{axis} {label(value)}" for axis, value in others), line))
+        curves.append((", ".join(f"{axis} {label(value, axis)}" for axis, value in others), line))
     for axes in (left, right):
         axes.set_xlabel(name)
         if numeric and x.min() > 0 and x.max() > 30 * x.min():
             axes.set_xscale("log")
         elif len(x) <= 8 or not numeric:
-            axes.set_xticks(x, [*map(label, values)], parse_math=False)
+            axes.set_xticks(x, [label(value, name) for value in values], parse_math=False)
     left.set_ylim(-0.04, 1.04)
     left.yaxis.set_major_formatter(PercentFormatter(1))
     right.set(ylabel="mV", ylim=(0, None))

@@ -1,0 +1,1 @@
+"""What a design costs in area, energy and time."""
