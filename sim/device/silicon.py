@@ -47,6 +47,7 @@ class Flaws(ABC):
         self.device, self.machine, self._neurons = device, with_curves(machine, device), neurons
         self._cells = device.get(Transistors)
         self._uneven = self._cells if device.get(Mismatch) else None
+        self.line_offset = self._uneven.line_offset if self._uneven else 0.0  # a spread
         self._mismatch = device.get(Mismatch) or Mismatch()
         self._corner = corner = device.get(Corner) or Corner()
         self._heat = heat = device.get(Temperature) or Temperature()
@@ -200,8 +201,7 @@ class Silicon(Flaws):
 
     def line_offsets(self, lines: Integers) -> Floats:
         """Volts that the converters add to some lines, which are counted through all tiles."""
-        spread = self._uneven.line_offset if self._uneven else 0
-        return np.asarray(self._normal("line offset", lines, spread))
+        return np.asarray(self._normal("line offset", lines, self.line_offset))
 
     def _plain_gains(self, synapses: Integers, words: Integers) -> Floats:
         code, spread = self.machine.synapse.gains, self._mismatch.gain

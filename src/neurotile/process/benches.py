@@ -173,11 +173,11 @@ def _neuron(bench: Bench, unit: float) -> dict[str, Any]:
     found = bench.run("the neuron", [*cards, ".dc Vsweep -2.0025 3.5 0.005"], 3.49)
     sums, amperes = found["v(s)"], found["i(vplain)"]
     idle = float(np.interp(-1, sums, amperes))
-    draws = simplified(Curve(sums, (amperes - idle) / unit), 0.02)
+    draws = simplified(Curve(sums, (amperes - idle) / unit + sums), 0.02)  # no Curve may be flat
     return {
         "neuron_curve": _curve(sums, found["v(plain)"]),
         "neuron_idle": idle,
-        "neuron_draws": np.column_stack([draws.x, draws.y]).tolist(),
+        "neuron_draws": np.column_stack([draws.x, draws.y - draws.x]).tolist(),
         "floor_draw": (np.interp(-1, sums, found["i(vfloored)"]) - idle) / unit,
     }
 

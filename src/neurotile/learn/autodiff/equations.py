@@ -112,15 +112,27 @@ def draw_figures(graph: Graph, codes: Codes, chips: Draws, *, lumped: bool) -> F
             bows = _Synapses.of(graph, gains * (factors - 1) * bow) if bow else None
             gains *= factors
     floors = chips.floors(graph.floors[:, None])
-    every = _Neurons(chips.slopes, chips.offsets, floors, chips.ceilings, errors)
+    synapses, offsets = _Synapses.of(graph, gains), chips.offsets
+    if chips.line_offset:
+        offsets = offsets + _from_line_offsets(graph, synapses, chips)
+    every = _Neurons(chips.slopes, offsets, floors, chips.ceilings, errors)
     neurons = {k: _Neurons(*(each[own] for each in every)) for k, own in graph.neurons.items()}
     sites = max((each.sites.stop for each in graph.filters.values()), default=0)
     factors = chips.filter_factors(np.arange(sites)[:, None])
     taus = {name: codes.taus[name] * factors[each.sites] for name, each in graph.filters.items()}
-    synapses = _Synapses.of(graph, gains)
     return Figures(
         synapses, variances, bows, bow, chips.gain_scale, neurons, chips.neuron_tau, taus
     )
+
+
+def _from_line_offsets(graph: Graph, gains: _Synapses, chips: Draws) -> jax.Array:
+    """What the offsets of the lines' converters add to each sum `[neuron, set]`."""
+    sums = gains.reference * chips.normal(1, chips.sets)
+    for link in graph.links:
+        lines = chips.normal(graph.network[link.source].size, chips.sets)
+        heard = link.blocks.multiply(gains.blocks[link.name], lines)
+        sums = sums.at[graph.neurons[link.target]].add(heard)
+    return chips.line_offset * sums
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,8 @@ from neurotile.learn.calibration.rig import median
 from neurotile.machine import GainCode
 
 _OUTLIER = 2.0  # a gain this many times off, and far beyond the general spread, is a fault
+_USUAL = 10.0  # times the median by which mirrors fail to add up, within which they still do
+_STUCK = 0.2  # short of what the weakest of three mirrors adds when it is stuck on
 
 
 def measure_synapses(method: Method, usable: Mask, report: Report) -> Measurements:
@@ -79,13 +81,17 @@ def _working(method: Method, basis: Ints, found: Gains, gains: Gains) -> Mask:
     resolution = 2 * max(method.sum_step, 1e-3) / (method.swing * machine.neuron.slope)
     tolerance = 0.03 + 8 * max(method.sum_step, machine.dac.step) / method.span
 
-    def alike(one: Gains, other: Gains) -> Mask:
-        return np.asarray(np.abs(one - other) < tolerance * np.abs(other) + 8 * resolution)
+    def alike(one: Gains, other: Gains, part: float = tolerance) -> Mask:
+        return np.asarray(np.abs(one - other) < part * np.abs(other) + 8 * resolution)
 
     resolved = np.abs(nominal) > 4 * resolution
     working = _within_spread(found[..., resolved] / nominal[resolved])
     working &= alike(found[..., ~resolved], nominal[~resolved]).all(axis=-1)
-    working &= alike(gains[..., basis], found).all(axis=-1)  # the mirrors add up
+    # The mirrors add up, but only roughly where their mismatch depends on the signal.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        excess = np.abs(gains[..., basis] / found - 1)[..., resolved].max(axis=-1, initial=0)
+    usual = float(np.fmin(_USUAL * median(excess.ravel(), 0), _STUCK))
+    working &= alike(gains[..., basis], found, max(tolerance, usual)).all(axis=-1)
     # Wide mismatch can hide a gain from the wrong range, but not that a bit changes nothing.
     ranged = np.arange(2 * len(code.ranges))  # the start of the basis: [range, sign]
     for bit in range(code.bits - len(code.mirrors)):
