@@ -11,6 +11,7 @@ import pytest
 import neurotile as nt
 from neurotile.compiler import Constraints
 from neurotile.fpga import Board, Standalone
+from neurotile.frontends.equations.file import read_equations
 from neurotile.machine import Calibration, Curve, NeuronChip, SwitchChip, SynapseChip
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
@@ -102,3 +103,11 @@ def test_board():
     assert (board.emulator.neurons, board.emulator.step) == (96, 20e-6)
     assert (board.platform.device, board.platform.speed) == ("LFE5U-25F", "6")
     assert (board.platform.leds, board.pins) == (("T6",), ("C4", "D4", "E4"))
+
+
+def test_equations():
+    file = read_equations(ONE / "equations.toml")
+    system, at = file.system, {"x": 2, "v": 1, "u": 0.5, "t": 6}
+    assert [rate(at) for rate in system.rates.values()] == [1, -4.5]
+    assert (system.initial.tolist(), system.inputs) == ([1, 0], {"u": (-0.5, 0.5)})
+    assert (system.duration, file.sample, file.stimulus["u"](at)) == (20, 0.05, 0.2)

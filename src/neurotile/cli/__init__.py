@@ -22,6 +22,7 @@ _COMMANDS = [
     "build",
     "play",
     "import_",
+    "solve",
     "calibrate",
     "yield_",
     "cost",

@@ -136,6 +136,11 @@ class Synapses:
         self._places, self._shared = np.unique(np.concatenate(places), return_inverse=True)
         self._settings.weights[...] = 0
 
+    @property
+    def places(self) -> Ints:
+        """The flat index in `Settings.weights` of each value's synapse."""
+        return np.asarray(self._places[self._shared])
+
     def read(self) -> Floats:
         """The gains that the configuration holds. Values that share a synapse get equal parts."""
         words = self._config.settings().weights.flat[self._places]

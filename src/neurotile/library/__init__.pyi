@@ -1,6 +1,10 @@
 from .acoustic import acoustic_network as acoustic_network
 from .competition import orientation_ring as orientation_ring
 from .competition import winner_take_all as winner_take_all
+from .computing import legendre_memory as legendre_memory
+from .computing import multiplier as multiplier
+from .computing import pid as pid
+from .computing import static_function as static_function
 from .control import motion_controller as motion_controller
 from .memory import analog_memory as analog_memory
 from .oscillators import ctln as ctln

@@ -7,6 +7,7 @@ from .fronts import front as front
 from .layout import floor_plan as floor_plan
 from .papers import chip as chip
 from .signals import traces as traces
+from .solutions import solution as solution
 from .studies import calibration as calibration
 from .studies import study as study
 from .viewer.page import Page as Page

@@ -1,0 +1,1 @@
+"""Differential equations and linear filters, as programs for the machine."""

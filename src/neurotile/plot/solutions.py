@@ -1,0 +1,40 @@
+"""The solution of some equations, in their own units."""
+
+import numpy as np
+
+from neurotile.plot._figure import COLOURS, FAINT, INK, Figure, dress, legend, new_figure
+from neurotile.plot._timeline import extremes
+from neurotile.sim import Trace
+
+_PANELS = 4  # beyond so many variables, they share one
+
+
+def solution(result: Trace, reference: Trace | None = None, title: str | None = None) -> Figure:
+    """Each variable against time, over a dashed `reference`; and the first against the last."""
+    names = list(result)
+    groups = [[name] for name in names] if len(names) <= _PANELS else [names]
+    portrait = 1 < len(groups) == len(names)
+    figure = new_figure(9 + 2 * portrait, max(0.8 + 1.4 * len(groups), 4), title)
+    grid = figure.add_gridspec(len(groups), 1 + portrait, width_ratios=[3, 2][: 1 + portrait])
+    for row, group in enumerate(groups):
+        axes, entries = figure.add_subplot(grid[row, 0]), []
+        for name in group:
+            colour = COLOURS[names.index(name) % len(COLOURS)]
+            entries.append(
+                (name, axes.plot(*extremes(result.t, result[name]), c=colour, lw=1.4)[0])
+            )
+            if reference is not None:
+                axes.plot(*extremes(reference.t, reference[name]), c=INK, lw=0.7, ls=(0, (4, 3)))
+        if len(group) > 1:
+            legend(axes, entries[: len(COLOURS)])
+        axes.set(xlim=result.t[[0, -1]], xlabel="t" if group is groups[-1] else "")
+        axes.grid(color=FAINT, linewidth=0.5)
+        note = "dashed: SciPy" if reference is not None and not row else ""
+        dress(axes, group[0] if len(group) == 1 else "variables", note)
+    if portrait:
+        axes, (across, up) = figure.add_subplot(grid[:, 1]), (names[0], names[-1])
+        turns = np.abs(np.diff(result[across])).sum() / (np.ptp(result[across]) or 1)
+        axes.plot(result[across], result[up], c=INK, lw=0.4 if turns > 12 else 1.2)
+        axes.set(xlabel=across, ylabel=up)
+        dress(axes, f"{up} against {across}")
+    return figure
