@@ -42,7 +42,8 @@ def reference(path, rows):
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     (entry,) = session.get_inputs()
-    cases = rows.astype(np.float32).reshape(len(rows), 1, *entry.shape[1:])
+    kind = np.int8 if "int8" in entry.type else np.float32
+    cases = rows.astype(kind).reshape(len(rows), 1, *entry.shape[1:])
     results = (session.run(None, {entry.name: case})[-1][0] for case in cases)
     return np.array([list(r.values()) if isinstance(r, dict) else r.ravel() for r in results])
 

@@ -15,6 +15,7 @@ from neurotile.frontends.equations.file import read_equations
 from neurotile.machine import Calibration, Curve, NeuronChip, SwitchChip, SynapseChip
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
+from support.onnx_models import every_kind, runtime
 from support.simple import two_lags
 
 ONE, TWO = (Path(__file__).parent / "samples" / version for version in "12")
@@ -84,6 +85,15 @@ def test_a_machine_with_curves_in_each_file():
     assert (calibration.machine, calibration.offsets.tolist()) == (machine, [0.125, 0, 0, -0.25])
     # The synapses hear 3 V as 2.5 V, so that the sums are 2 V and -0.5 V.
     assert nt.settle(config, {"x": [3]})["h"] == pytest.approx([2, 0.75])
+
+
+@pytest.mark.parametrize("form", ["unrolled", "passes"])
+def test_imported_model(form, tmp_path):
+    model, x = nt.ImportedModel.load(ONE / f"{form}.ntm"), [[1, -0.5, 0.25], [-1, 1, 0.5]]
+    source = every_kind(form == "passes").save(tmp_path, ["label", "chances"])
+    labels, chances = runtime(source, np.array(x))
+    assert model.classify(x).tolist() == labels.tolist() == ["no", "yes"]
+    assert model.predict(x) == pytest.approx(chances, abs=0.03)
 
 
 def test_wiring():

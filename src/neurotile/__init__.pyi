@@ -4,9 +4,9 @@ from .errors import NeurotileWarning as NeurotileWarning
 from .frontends.equations.importing import import_lti as import_lti
 from .frontends.equations.importing import import_ode as import_ode
 from .frontends.equations.program import Program as Program
+from .frontends.trained.importers import import_nir as import_nir
+from .frontends.trained.importers import import_onnx as import_onnx
 from .frontends.trained.model import ImportedModel as ImportedModel
-from .frontends.trained.model import import_nir as import_nir
-from .frontends.trained.model import import_onnx as import_onnx
 from .host import connect as connect
 from .learn import calibrate as calibrate
 from .learn import train as train

@@ -11,17 +11,11 @@ import neurotile as nt
 from neurotile.cli import main
 from neurotile.errors import ClippingWarning, CompileError, ParameterError
 from neurotile.machine import GainCode, NeuronChip, SynapseChip
-from support.onnx_models import Model, perceptron, runtime
+from support.onnx_models import Model, error, perceptron, runtime
 
 
 def uniform(*shape, seed=0):
     return np.random.default_rng(seed).uniform(-1, 1, shape)
-
-
-def error(got, expected):
-    """The worst output's RMS error, as a share of its range."""
-    expected = expected.reshape(got.shape)
-    return (np.sqrt(np.square(got - expected).mean(axis=0)) / np.ptp(expected, axis=0)).max()
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +88,7 @@ def test_a_machine_that_is_too_small_gets_a_remedy(small):
 
 def test_a_network_that_is_slow_to_route_is_announced(small, monkeypatch):
     neurons = sum(each.size for each in small[1].network.populations.values())
-    monkeypatch.setattr("neurotile.frontends.trained.model._SLOW", neurons - 1)
+    monkeypatch.setattr("neurotile.frontends.trained.fitted.SLOW", neurons - 1)
     with pytest.warns(nt.NeurotileWarning, match=f"{neurons} neurons.*minutes.*larger tolerance"):
         nt.import_onnx(small[0], uniform(300, 4))
 
@@ -244,8 +238,8 @@ def test_every_clipped_row_is_reported(tmp_path, monkeypatch):
     x[1234] = 1  # every input is in its range
     with pytest.warns(ClippingWarning, match=r"1 of 3,000 rows \(1234\)"):
         model.predict(x)
-    monkeypatch.setattr("neurotile.frontends.trained.layout._MOST_FITS", 1)
-    monkeypatch.setattr("neurotile.frontends.trained.layout.working_set", lambda *_: (x[:99], 99))
+    monkeypatch.setattr("neurotile.frontends.trained.fitter._MOST_FITS", 1)
+    monkeypatch.setattr("neurotile.frontends.trained.fitter.working_set", lambda *_: (x[:99], 99))
     with pytest.warns(nt.NeurotileWarning) as caught:
         model = nt.import_onnx(path, x)
     assert 1234 in model.clipped_rows

@@ -96,13 +96,9 @@ def test_the_label_stage_gives_the_models_own_labels(tmp_path):
 @pytest.mark.parametrize(
     ("build", "words"),
     [
-        (lambda m: m.Tanh("x", name="culprit"), r"\(Tanh\).*no equivalent"),
-        (lambda m: m.LeakyRelu("x", name="culprit"), "no equivalent"),
-        (lambda m: m.MaxPool("x", kernel_shape=[2], name="culprit"), "average pooling"),
         (lambda m: m.Relu("x", domain="org.other", name="culprit"), "org.other.Relu"),
-        (lambda m: m.Mul("x", "x", name="culprit"), "multiply two signals"),
-        (lambda m: m.Div(1.0, "x", name="culprit"), "multiply two signals"),
-        (lambda m: m.MatMul(m.Sigmoid("x", name="culprit"), normal(6, 2)), "last stage"),
+        (lambda m: m.Mul("x", m.MatMul("x", normal(6, 6)), name="culprit"), "multiply two signals"),
+        (lambda m: m.MatMul(m.Softmax("x", name="culprit"), normal(6, 2)), "reuse=True"),
         (lambda m: m.Cast("x", to=7, name="culprit"), "whole numbers"),
         (lambda m: m.MatMul("x", normal(5, 2), name="culprit"), "do not fit"),
         (lambda m: m.Reshape("x", [1, 7], name="culprit"), "malformed"),

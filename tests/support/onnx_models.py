@@ -55,15 +55,40 @@ def perceptron(sizes, seed=0):
     return model
 
 
-def runtime(path, x):
-    """Every output of onnxruntime."""
+def every_kind(reuse):
+    """A classifier of three inputs with each kind of layer. It gives `label` and `chances`."""
+    m, mixing = Model("n", 3, opset=20), [[1.0, -0.5, 0.25], [0.5, 1.0, -1.0], [-0.25, 0.5, 1.0]]
+    h = m.MatMul("x", mixing)
+    h = m.LayerNormalization(h, [1.0, 2.0, 0.5]) if reuse else h
+    h = m.DequantizeLinear(m.QuantizeLinear(m.LeakyRelu(h), 0.02, np.uint8(9)), 0.02, np.uint8(9))
+    h = m.Max(m.Tanh(h), m.Sub(m.Relu("x"), 1.0))
+    m.Softmax(m.MatMul(h, [[2.0, -1.0], [-1.0, 1.5], [0.5, 0.25]]))
+    m.nodes[-1].output[0] = chances = "chances"
+    m.Gather(np.array(["no", "yes"], object), m.ArgMax(chances, axis=1, keepdims=0))
+    m.nodes[-1].output[0] = "label"
+    return m
+
+
+def session(path):
+    """onnxruntime, on one thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     # Its fusions may quantise a signal.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options)
+    return onnxruntime.InferenceSession(path, options)
+
+
+def runtime(path, x):
+    """Every output of onnxruntime."""
+    loaded = session(path)
     x = x.astype(np.float32) if x.dtype.kind == "f" else x
-    return session.run(None, {session.get_inputs()[0].name: x})
+    return loaded.run(None, {loaded.get_inputs()[0].name: x})
+
+
+def error(got, expected):
+    """The worst output's RMS error, as a share of its range."""
+    expected = expected.reshape(got.shape)
+    return (np.sqrt(np.square(got - expected).mean(axis=0)) / np.ptp(expected, axis=0)).max()
 
 
 def normal(*shape):

@@ -23,6 +23,7 @@ LISTED = {
 RESULTS = re.findall(r"`([A-Z]\w+)`", PAGE.partition("## Results")[2])
 RECORDS = {  # returned to users, who need their members but never their names
     "compiler.report": ("Rounding", "Use"),
+    "frontends.trained.workload": ("Workload",),
     "library.layers.scaling": ("Scaling",),
     "models.cascade.tree": ("Pass",),
     "process.cost.bill": ("Item",),

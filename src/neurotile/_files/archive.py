@@ -51,6 +51,18 @@ def read_npz(path: StrPath, names: Sequence[str], remedy: str) -> list[NDArray[A
         ) from None
 
 
+def read_named(path: StrPath) -> dict[str, NDArray[Any]]:
+    """Every array of a user's `.npz` file."""
+    stream = io.BytesIO(read_bytes(path))
+    try:
+        with np.lib.npyio.NpzFile(stream) as arrays:
+            return {name: np.asarray(arrays[name]) for name in arrays}
+    except DAMAGE:
+        raise FileError(
+            f"{path}: it is damaged, or holds more than plain arrays; write it with numpy.savez"
+        ) from None
+
+
 def read_member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     """The content of a member, unless it unpacks to more than `most` bytes."""
     info = archive.getinfo(name)

@@ -22,6 +22,7 @@ _COMMANDS = [
     "build",
     "play",
     "import_",
+    "score",
     "solve",
     "calibrate",
     "yield_",

@@ -18,7 +18,20 @@ FILE = click.Path(path_type=Path, readable=False)
 """Any path: the readers and `check_outputs` word the errors."""
 _SUFFIXES = {
     *(".toml", ".ntc", ".ntcal", ".csv", ".npy", ".npz", ".json", ".xls", ".xlsx", ".cir"),
-    *(".onnx", ".nir", ".wav", ".html", ".png", ".svg", ".pdf", ".jpg", ".jpeg", ".py", ".v"),
+    *(
+        ".ntm",
+        ".onnx",
+        ".nir",
+        ".wav",
+        ".html",
+        ".png",
+        ".svg",
+        ".pdf",
+        ".jpg",
+        ".jpeg",
+        ".py",
+        ".v",
+    ),
 }
 
 

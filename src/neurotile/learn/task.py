@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from neurotile._checks.arrays import Floats
 from neurotile._checks.names import Name, name_of
 from neurotile._checks.scalars import one_of, positive
 from neurotile._display.words import count
 from neurotile.errors import ParameterError
 from neurotile.learn.examples import Examples
+from neurotile.library.layers.wiring import OUTPUT, TRIM
 from neurotile.network import Network
 from neurotile.network.language import require_network
 from neurotile.sim.stimulus import match_inputs
 
 SHARPNESS = 4.0
+_OPPOSED = 0.9  # of the weights of neighbouring neurons that are pairs, even after some training
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,6 +44,7 @@ class Task:
         names = list(require_network(network).populations)
         self.output = names[-1] if output is None else one_of("output", name_of(output), names)
         self._sharpness = positive("sharpness", sharpness)
+        _check_not_imported(network, examples, None if output is None else self.output)
         _check_fit(network, examples, self.output)
 
     def loss(self, xp: Any, volts: Any, targets: Any, ends: Any) -> Any:
@@ -54,6 +59,28 @@ class Task:
             return xp.square(final - targets).mean()
         scores = self._sharpness * (final - final.max(axis=1, keepdims=True))
         return (xp.log(xp.exp(scores).sum(axis=1)) - scores[rows, targets]).mean()
+
+
+def _check_not_imported(network: Network, examples: Examples, output: str | None) -> None:
+    """In an imported network the last population is no output, and a class may be two neurons."""
+    names, links = list(network.populations), network.connections
+    if names[-2:] != [OUTPUT, TRIM] or any(each.target.name == TRIM for each in links):
+        return
+    remedy = "use the ImportedModel's finetune, which knows its chains, pairs and scales"
+    if output is None:
+        raise ParameterError(
+            f"this network was imported: its last population, {TRIM!r}, only holds constants, and "
+            f"{OUTPUT!r} is in volts; {remedy}, or give output={OUTPUT!r} and volts as targets"
+        )
+    size, classes = network[OUTPUT].size, getattr(examples, "targets", np.empty((0, 0))).ndim == 1
+    if output == OUTPUT and classes and size % 2 == 0:
+        inward = [each.weights for each in links if each.target.name == OUTPUT]
+        signs = np.concatenate([x[::2].multiply(x[1::2]).data for x in inward] or [[]])
+        if np.count_nonzero(signs < 0) > _OPPOSED * len(signs):
+            raise ParameterError(
+                f"this network was imported, and each class is a pair of the neurons of "
+                f"{OUTPUT!r}, so labels would name the wrong ones; {remedy}"
+            )
 
 
 def _check_fit(network: Network, examples: Examples, output: str) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 
 from neurotile._checks.arrays import Floats, Ints
 from neurotile.frontends.trained.graph import Graph
-from neurotile.frontends.trained.samples import blocks
 
 WORST = 10
 """How many times the RMS tolerance a single row may be off."""
@@ -50,13 +49,20 @@ def _floored(ranges: Floats) -> Floats:
 
 
 def measure(
-    graph: Graph, samples: Floats, ranges: Ranges, run: Callable[[Floats], tuple[Floats, Floats]]
+    graph: Graph,
+    samples: Floats,
+    ranges: Ranges,
+    run: Callable[[Floats], tuple[Floats, Floats]],
+    step: int,
 ) -> Accuracy:
-    """Compare `graph` with `run`, which gives outputs `[output, example]` and each row's excess."""
+    """Compare `graph` with `run`, which gives outputs `[output, example]` and each row's excess.
+
+    It takes `step` rows at a time.
+    """
     outputs, changed = len(ranges.whole), 0
     low, high, squares, largest = np.repeat([[np.inf], [-np.inf], [0], [0]], outputs, axis=1)
     excess, severity = np.zeros((2, len(samples)))
-    for block in blocks(len(samples), graph.columns):
+    for block in (slice(first, first + step) for first in range(0, len(samples), step)):
         exact = graph.evaluate(samples[block].T)
         got, excess[block] = run(samples[block])
         low, high = np.minimum(low, exact.min(axis=1)), np.maximum(high, exact.max(axis=1))
@@ -66,7 +72,7 @@ def measure(
         if graph.has_classes:
             differ = graph.classify(got.T) != graph.classify(exact.T)
             changed += int(differ.reshape(len(differ), -1).any(axis=1).sum())
-    ranges = ranges._replace(whole=high - low)
+    ranges = ranges._replace(whole=np.maximum(high - low, ranges.whole))
     return Accuracy(
         rms=ranges.rms(np.sqrt(squares / len(samples))),
         worst=float(ranges.worst(largest[:, None])[0]),

@@ -1,168 +1,23 @@
-"""A feed-forward model in its own units, built by symbolic execution.
-
-Every tensor is an affine function of the *columns*: the model's inputs, then the neurons of each
-layer so far. Linear operations only rewrite that function, so any run of them folds into the
-weights of the next rectifier.
-"""
+"""A feed-forward model in its own units: layers in order, built by symbolic execution."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from neurotile._checks.arrays import Array, Floats, Ints
+from neurotile.frontends.trained.layers import Layer, Product, Rounded
 from neurotile.frontends.trained.refusals import (
-    MAX_NEURONS,
     MAX_WEIGHTS,
-    Malformed,
     Unsupported,
     check_size,
     check_total,
+    check_values,
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Signal:
-    """A tensor for one example: `(weights @ columns + bias).reshape(shape)`."""
-
-    weights: sparse.csr_array
-    bias: Floats
-    shape: tuple[int, ...]
-
-    @classmethod
-    def constant(cls, values: ArrayLike) -> Self:
-        """A tensor that depends on nothing."""
-        array = np.asarray(values, dtype=np.float64)
-        return cls(sparse.csr_array((check_size(array.shape), 0)), array.ravel(), array.shape)
-
-    @property
-    def places(self) -> Ints:
-        """The number of each element, in the tensor's shape."""
-        return np.arange(len(self.bias)).reshape(self.shape)
-
-    def at(self, columns: Floats) -> Floats:
-        """The values `[element, example]` for columns `[column, example]`."""
-        return np.asarray(self.weights @ columns[: self.weights.shape[1]] + self.bias[:, None])
-
-    def terms(self, columns: Floats) -> float:
-        """The largest of those values if no terms cancelled, which bounds their rounding errors."""
-        magnitudes = Signal(abs(self.weights), np.abs(self.bias), self.shape)
-        return float(magnitudes.at(np.abs(columns)).max())
-
-    def is_finite(self) -> bool:
-        """Whether every weight and bias is."""
-        return bool(np.isfinite(self.weights.data).all() and np.isfinite(self.bias).all())
-
-    def take(self, places: Ints) -> "Signal":
-        """The elements at `places`, in that shape. A place of -1 gives zero."""
-        return self.sums(places[..., None], np.ones(1))
-
-    def sums(self, places: Ints, factors: Array) -> "Signal":
-        """Elements at `places` times `factors`, broadcast, and summed over the last axis."""
-        *shape, terms = np.broadcast_shapes(places.shape, factors.shape)
-        size = check_size(shape)
-        check_total(size * terms, MAX_WEIGHTS, "weights")
-        places, factors = np.broadcast_arrays(places, factors)
-        used = (places >= 0) & (factors != 0)
-        starts = np.r_[0, used.sum(axis=-1).cumsum()]
-        parts = factors[used].astype(np.float64), places[used], starts
-        matrix = sparse.csr_array(parts, (size, len(self.bias)))
-        return Signal(_product(matrix, self.weights), matrix @ self.bias, tuple(shape))
-
-    def dense(self, weights: Array) -> "Signal":
-        """Weights `(to, from)` applied along the last axis."""
-        if weights.ndim != 2 or self.shape[-1:] != weights.shape[1:]:
-            raise Malformed(
-                f"weights (to, from) of shape {weights.shape} do not fit a signal of shape "
-                f"{self.shape}"
-            )
-        return self.sums(self.places[..., None, :], weights)
-
-    def times(self, factors: ArrayLike) -> "Signal":
-        """The product with constants, broadcast."""
-        places, scales = _broadcast(self.places, np.asarray(factors, dtype=np.float64))
-        return self.sums(places[..., None], scales[..., None])
-
-    def plus(self, other: "Signal | ArrayLike") -> "Signal":
-        """The sum with a signal or with constants, broadcast."""
-        other = other if isinstance(other, Signal) else Signal.constant(other)
-        mine, theirs = _broadcast(self.places, other.places)
-        one, two = self.take(mine), other.take(theirs)
-        first, second = _aligned([one, two])
-        return Signal(first + second, one.bias + two.bias, one.shape)
-
-
-def concatenate(signals: Sequence[Signal], axis: int | None) -> Signal:
-    """As `numpy.concatenate`."""
-    check_size([sum(len(each.bias) for each in signals)])
-    check_total(sum(each.weights.nnz for each in signals), MAX_WEIGHTS, "weights")
-    bias = np.concatenate([each.bias for each in signals])
-    starts = np.cumsum([0, *(len(each.bias) for each in signals[:-1])])
-    places = [each.places + start for each, start in zip(signals, starts, strict=True)]
-    whole = Signal(sparse.vstack(_aligned(signals), format="csr"), bias, bias.shape)
-    return whole.take(np.concatenate(places, axis))
-
-
-def _broadcast(one: Array, other: Array) -> tuple[Array, ...]:
-    try:
-        check_size(np.broadcast_shapes(one.shape, other.shape))
-    except ValueError:
-        raise Malformed(f"the shapes {one.shape} and {other.shape} do not fit") from None
-    return np.broadcast_arrays(one, other)
-
-
-def _product(matrix: sparse.csr_array, weights: sparse.csr_array) -> sparse.csr_array:
-    """Made a block of rows at a time if it may be too large, so that it is refused in time."""
-    most = np.r_[0, np.diff(weights.indptr)[matrix.indices].cumsum()][matrix.indptr]
-    if most[-1] <= MAX_WEIGHTS:
-        return matrix @ weights
-    least = np.diff(most) // np.maximum(np.diff(matrix.indptr), 1)  # of each row's longest term
-    check_total(int(least.sum()), MAX_WEIGHTS, "weights")
-    most = np.minimum(np.diff(most), weights.shape[1]).cumsum()
-    edges = [0, *np.flatnonzero(np.diff(most // (MAX_WEIGHTS // 8))) + 1, len(most)]
-    blocks: list[sparse.csr_array] = []
-    for first, last in pairwise(edges):
-        blocks.append(matrix[first:last] @ weights)
-        check_total(sum(block.nnz for block in blocks), MAX_WEIGHTS, "weights")
-    return sparse.vstack(blocks, format="csr")
-
-
-def _aligned(signals: Sequence[Signal]) -> list[sparse.csr_array]:
-    width = max(each.weights.shape[1] for each in signals)
-    return [_widened(each.weights, width) for each in signals]
-
-
-def _widened(weights: sparse.csr_array, width: int) -> sparse.csr_array:
-    parts = weights.data, weights.indices, weights.indptr
-    return sparse.csr_array(parts, (weights.shape[0], width), copy=True)
-
-
-class Layer(NamedTuple):
-    """Neurons that hear all earlier columns, through low-pass filters if they have `taus`."""
-
-    node: str
-    weights: sparse.csr_array
-    bias: Floats
-    rectified: bool
-    taus: Floats | None
-
-    @property
-    def span(self) -> slice:
-        """The layer's own columns."""
-        return slice(self.weights.shape[1], sum(self.weights.shape))
-
-    def sums(self, columns: Floats) -> Floats:
-        """The weighted sums `[neuron, example]` for columns `[column, example]`."""
-        return Signal(self.weights, self.bias, self.bias.shape).at(columns)
-
-    def evaluate(self, columns: Floats) -> Floats:
-        """The steady values, likewise."""
-        return np.maximum(self.sums(columns), 0) if self.rectified else self.sums(columns)
+from neurotile.frontends.trained.signals import Signal, widened
 
 
 class Answer(NamedTuple):
@@ -172,19 +27,46 @@ class Answer(NamedTuple):
     labels: Array | None = None
 
 
+@dataclass(eq=False, kw_only=True)
 class Graph:
     """Layers in order. The last one is the output, from which `finish` makes the answer."""
 
-    def __init__(self, shape: Sequence[int], default_range: tuple[float, float]) -> None:
-        self.inputs = self.columns = check_size(shape)
-        self.default_range = default_range
-        """The range of inputs to assume when there are no samples."""
-        self.input = self._newest(tuple(map(int, shape)))
-        self.caveats: list[str] = []
-        """What the reader has to warn of."""
-        self.layers: list[Layer] = []
-        self.host_nodes: list[str] = []
-        self.finish: Callable[[Floats], Answer] = Answer
+    shapes: dict[str, tuple[int, ...]]
+    """Of each input, for one example."""
+    default_range: tuple[float, float]
+    """The range of inputs to assume when there are no samples."""
+    reuse: bool = False
+    """Whether weights stay as kernels, for a model in passes."""
+    layers: list[Layer] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    """What the reader has to warn of."""
+    host_nodes: list[str] = field(default_factory=list)
+    last_stage: Callable[[Floats], Answer] | None = None
+
+    @classmethod
+    def of(
+        cls, shapes: Mapping[str, Sequence[int]], low: float, high: float, *, reuse: bool
+    ) -> Self:
+        """One without layers, whose inputs lie from `low` to `high` unless samples say more."""
+        check_size([sum(map(check_size, shapes.values()))])
+        whole = {name: tuple(map(int, shape)) for name, shape in shapes.items()}
+        return cls(shapes=whole, default_range=(low, high), reuse=reuse)
+
+    @property
+    def inputs(self) -> int:
+        """How many columns the inputs take."""
+        return sum(map(math.prod, self.shapes.values()))
+
+    @property
+    def columns(self) -> int:
+        """How many there are so far."""
+        return int(self.layers[-1].span.stop) if self.layers else self.inputs
+
+    @property
+    def input(self) -> Signal:
+        """The input, or several side by side."""
+        first, *others = self.shapes.values()
+        return _columns(0, (self.inputs,) if others else first)
 
     @property
     def weights(self) -> int:
@@ -194,7 +76,11 @@ class Graph:
     @property
     def has_classes(self) -> bool:
         """Whether the model may be a classifier: it has several outputs, or a stage on the host."""
-        return len(self.layers[-1].bias) > 1 or bool(self.host_nodes)
+        return self.layers[-1].size > 1 or bool(self.host_nodes)
+
+    def finish(self, outputs: Floats) -> Answer:
+        """The answer for rows of the last layer."""
+        return (self.last_stage or Answer)(outputs)
 
     def classify(self, outputs: Floats) -> Array:
         """For rows of the last layer: the model's own label, or else the largest output's index."""
@@ -205,31 +91,50 @@ class Graph:
             return (values[:, 0] > ("Sigmoid" in self.host_nodes) / 2).astype(np.intp)
         return np.asarray(values.argmax(axis=1))
 
-    def add(
-        self, node: str, signal: Signal, *, rectified: bool, taus: Floats | None = None
-    ) -> Signal:
-        """Make a layer of `signal`, and return the layer's own signal."""
-        check_total(self.columns - self.inputs + len(signal.bias), MAX_NEURONS, "neurons")
+    def add(self, node: str, signal: Signal, kind: type[Layer] = Layer, **fields: Any) -> Signal:
+        """Make a layer that hears `signal`, and return the layer's own signal."""
         check_total(self.weights + signal.weights.nnz, MAX_WEIGHTS, "weights")
-        weights = _widened(signal.weights, self.columns)
+        weights = widened(signal.weights, self.columns)
         weights.eliminate_zeros()
         weights.sort_indices()
         if not signal.is_finite():
             raise Unsupported("the weights that lead to it are not all finite; train it again")
-        self.layers.append(Layer(node, weights, signal.bias, rectified, taus))
-        self.columns += len(signal.bias)
-        return self._newest(signal.shape)
+        layer = kind(node=node, weights=weights, bias=signal.bias, **fields)
+        check_values(layer.span.stop - self.inputs, reuse=self.reuse)
+        self.layers.append(layer)
+        shape = signal.shape if layer.size == len(signal.bias) else (layer.size,)
+        return _columns(layer.span.start, shape)
+
+    def weigh(self, node: str, signal: Signal, places: Ints, factors: Array) -> Signal:
+        """`signal.sums(places, factors)`, where the factors are a layer's weights."""
+        if not self.reuse:
+            return signal.sums(places, factors)
+        if not np.isfinite(factors).all():
+            raise Unsupported("its weights are not all finite; train it again")
+        *shape, terms = whole = np.broadcast_shapes(places.shape, factors.shape)
+        places, factors = (np.array(each, ndmin=len(whole)) for each in (places, factors))
+        # Along an axis both change (groups), or only the weights (rows), or only the places.
+        roles = np.where(np.equal(factors.shape, 1), 2, np.equal(places.shape, 1))[:-1]
+        order = [*np.argsort(roles, kind="stable"), -1]
+        groups = math.prod(np.compress(roles == 0, shape))
+        kernel = factors.transpose(order).reshape(groups, -1, terms).astype(np.float64)
+        places = places.transpose(order).reshape(groups, -1, terms).swapaxes(1, 2)
+        places = places.reshape(groups * terms, -1)
+        own = self.add(node, signal, Product, kernel=kernel, places=places)
+        numbers = own.places.reshape(np.take(shape, order[:-1]).astype(int))
+        return own.take(numbers.transpose(np.argsort(order[:-1])))
 
     def end(self, signal: Signal) -> None:
         """Make `signal` the output. It needs no layer if it is the last one already."""
-        last = self._newest(self.layers[-1].bias.shape) if self.layers else None
+        last = self.layers[-1] if self.layers else None
+        own = _columns(last.span.start, (last.size,)).weights if last else None
         if (
-            last is None
-            or last.weights.shape != signal.weights.shape
-            or (last.weights != signal.weights).nnz
+            own is None
+            or own.shape != signal.weights.shape
+            or (own != signal.weights).nnz
             or signal.bias.any()
         ):
-            self.add("output", signal, rectified=False)
+            self.add("output", signal)
 
     def evaluate(self, inputs: Floats) -> Floats:
         """The last layer `[neuron, example]`, for inputs `[input, example]`."""
@@ -245,7 +150,26 @@ class Graph:
             columns[layer.span] = layer.evaluate(columns)
         return columns[self.layers[-1].span].copy()
 
-    def _newest(self, shape: tuple[int, ...]) -> Signal:
-        size = math.prod(shape)
-        weights = sparse.eye_array(size, self.columns, k=self.columns - size, format="csr")
-        return Signal(weights, np.zeros(size), shape)
+    def unrounded(self) -> Self:
+        """With quantised signals that keep their limits, but have no steps."""
+        layers = [
+            Layer(node=x.node, weights=x.weights, bias=x.bias) if isinstance(x, Rounded) else x
+            for x in self.layers
+        ]
+        return replace(self, layers=layers)
+
+    def needed(self) -> list[Array]:
+        """For each layer, which of its columns the output depends on."""
+        heard = np.zeros(self.columns, np.bool_)
+        heard[self.layers[-1].span] = True
+        for layer in reversed(self.layers):
+            own = heard[layer.span]
+            rows = own if type(layer) is Layer else np.full(len(layer.bias), own.any())
+            heard[layer.weights.indices[np.repeat(rows, np.diff(layer.weights.indptr))]] = True
+        return [heard[layer.span] for layer in self.layers]
+
+
+def _columns(first: int, shape: tuple[int, ...]) -> Signal:
+    size = math.prod(shape)
+    weights = sparse.eye_array(size, first + size, k=first, format="csr")
+    return Signal(weights, np.zeros(size), shape)

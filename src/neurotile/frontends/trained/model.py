@@ -1,164 +1,53 @@
 """Models trained in other tools, run on the machine in their own units."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurotile._checks.arrays import Array, Floats, Ints, Mask
-from neurotile._checks.scalars import instance, positive
+from neurotile._checks.arrays import Array, Floats, Ints
+from neurotile._checks.scalars import instance, whole
 from neurotile._display.progress import Progress, reporting
-from neurotile._display.words import count, some
 from neurotile._files.disk import StrPath
-from neurotile._runtime.lazy import optional
-from neurotile.errors import ClippingWarning, CompileError, NeurotileWarning, ParameterError
-from neurotile.frontends.trained.accuracy import WORST
-from neurotile.frontends.trained.graph import Graph
-from neurotile.frontends.trained.layout import Layout, lay_out
-from neurotile.frontends.trained.nir_file import read_nir
-from neurotile.frontends.trained.samples import as_rows, guessed_samples
+from neurotile.errors import ClippingWarning, CompileError, ParameterError
+from neurotile.frontends.trained import finetuning, model_file, running
+from neurotile.frontends.trained.fitted import Fitted, shrinking, warn_of_faults, which_rows
+from neurotile.frontends.trained.layout import Layout
+from neurotile.frontends.trained.passes.plan import Plan, steady
+from neurotile.frontends.trained.samples import Rows, rows_for, varied_rows
+from neurotile.frontends.trained.summary import analog_share, summary
+from neurotile.frontends.trained.workload import Workload
+from neurotile.host import Driver
+from neurotile.learn.checks import require_driver
 from neurotile.library.layers.scaling import Scaling
-from neurotile.library.layers.wiring import FINE, INPUT, OUTPUT, PARTIAL
-from neurotile.machine import Machine
+from neurotile.library.layers.wiring import OUTPUT
+from neurotile.machine import Calibration, Configuration
 from neurotile.network import Network
-
-if TYPE_CHECKING:
-    from neurotile.compiler import Compiled
-    from neurotile.sim import Device
-
-_READINGS = 1 << 24  # voltages held at a time
-_GRAZE = 1e-6  # volts from a limit at which a neuron counts as there
-_SLOW = 1 << 15  # neurons: from about here, placing and routing take minutes
-
-
-def import_onnx(
-    path: StrPath,
-    samples: ArrayLike | None = None,
-    *,
-    machine: Machine | None = None,
-    tolerance: float = 0.01,
-) -> "ImportedModel":
-    """Import an ONNX rectifier network, and check it against ONNX's reference evaluator.
-
-    Parameters
-    ----------
-    path
-        The `.onnx` file.
-    samples
-        Typical inputs, one in each row, flat or with the model's axes. They set every voltage
-        scale, and the errors are measured on all of them.
-    machine
-        Weights are rounded for its chips, and the network is routed on it.
-    tolerance
-        Weights get further synapses until the RMS error is within this share of each output's
-        range.
-    """
-    optional("onnx", "onnx")
-    from neurotile.frontends.trained.onnx_file import read_onnx
-
-    return _import(lambda path: read_onnx(path, samples), path, samples, machine, tolerance)
-
-
-def import_nir(
-    path: StrPath,
-    samples: ArrayLike | None = None,
-    *,
-    machine: Machine | None = None,
-    tolerance: float = 0.01,
-) -> "ImportedModel":
-    """As `import_onnx`, for the rate equivalent of a NIR graph. Rates are in spikes a second."""
-    return _import(read_nir, path, samples, machine, tolerance)
-
-
-def _import(
-    read: Callable[[StrPath], Graph],
-    path: StrPath,
-    samples: ArrayLike | None,
-    machine: Machine | None,
-    tolerance: float,
-) -> "ImportedModel":
-    instance("machine", machine, Machine | None)
-    tolerance, graph = positive("tolerance", tolerance), read(path)
-    if samples is None:
-        rows = guessed_samples(graph.inputs, *graph.default_range)
-    elif ((rows := as_rows("samples", samples, graph.input.shape)) == rows[:1]).all():
-        raise ParameterError("samples must hold at least two different rows, to show a range")
-    if (neurons := graph.columns - graph.inputs) > _SLOW:
-        message = f"{path}: the model has {neurons:,} neurons, so importing it may take minutes"
-        warnings.warn(message, NeurotileWarning, stacklevel=3)
-    layout = lay_out(graph, rows, machine or Machine(1, 1), tolerance)
-    for caveat in _caveats(graph, layout, tolerance, guessed=samples is None):
-        warnings.warn(f"{path}: {caveat}", NeurotileWarning, stacklevel=3)
-    if samples is not None and len(clipped := layout.accuracy.clipped):
-        warnings.warn(
-            f"{path}: signals clip for {_rows(clipped, len(rows))} of the samples; "
-            "import it with a smaller tolerance, or with more samples like those",
-            ClippingWarning,
-            stacklevel=3,
-        )
-    return ImportedModel(graph, layout, machine)
-
-
-def _rows(numbers: Ints, total: int) -> str:
-    """Such as "2 of 500 rows (7, 90)"."""
-    return f"{len(numbers):,} of {count(total, 'row')} ({some(map(str, numbers))})"
-
-
-def _caveats(graph: Graph, layout: Layout, tolerance: float, *, guessed: bool) -> Iterator[str]:
-    """What the user should know before relying on a layout."""
-    yield from graph.caveats
-    accuracy = layout.accuracy
-    if guessed:
-        yield (
-            "no samples were given, so inputs are taken to lie between {:g} and {:g}; give typical "
-            "inputs, or signals may clip".format(*graph.default_range)
-        )
-    elif accuracy.rms > tolerance:
-        yield (
-            f"on the samples an output is off by {accuracy.rms:.2%} of its range, above the "
-            f"tolerance of {tolerance:.2%}; use a finer gain code, or a larger tolerance"
-        )
-    elif accuracy.worst > WORST * tolerance:
-        yield (
-            f"on row {accuracy.severity.argmax()} of the samples an output is off by "
-            f"{accuracy.worst:.1%} of its range, though the RMS error is {accuracy.rms:.2%}; "
-            "use a smaller tolerance, or more samples like that row"
-        )
-    if layout.neurons > _SLOW:
-        yield (
-            f"the network has {layout.neurons:,} neurons, so compiling it may take minutes, and "
-            f"may fail; {_shrinking(layout)}"
-        )
-
-
-def _shrinking(layout: Layout) -> str:
-    """The remedy for a network that is too large."""
-    if max(layout.passes.values()) > 1:
-        return "importing with a larger tolerance makes it smaller"
-    return "only a smaller model makes it smaller"
+from neurotile.sim import Device
+from neurotile.sim.device.device import as_device
 
 
 class ImportedModel:
-    """A network, and the host's work before and after it. `import_onnx` and `import_nir` make one.
+    """A model on the machine, with the host's work around it. `import_onnx` makes one.
 
     Print it to see its layers and what they cost.
     """
 
-    def __init__(self, graph: Graph, layout: Layout, machine: Machine | None, /) -> None:
-        self._graph, self._layout, self._machine = graph, layout, machine
+    def __init__(self, fitted: Fitted, /) -> None:
+        self._fitted, self._graph, self._form = fitted, fitted.graph, fitted.form
 
     @property
     def network(self) -> Network:
         """From the input `x` to the population `y`. Every weight is an exact code."""
-        return self._layout.network
+        return self._unrolled("network").network
 
     @property
     def inputs(self) -> Scaling:
         """Between the model's inputs and the volts of `x`."""
-        return self._layout.inputs
+        return self._unrolled("scaling").inputs
 
     @property
     def outputs(self) -> Scaling:
@@ -166,17 +55,17 @@ class ImportedModel:
 
         An output that can be negative takes a pair of neurons, one for each sign.
         """
-        return self._layout.outputs
+        return self._unrolled("scaling").outputs
 
     @property
     def error(self) -> float:
         """The worst RMS error of `y` on the samples, as a share of its range, on ideal chips."""
-        return self._layout.accuracy.rms
+        return self._fitted.accuracy.rms
 
     @property
     def worst_error(self) -> float:
         """The largest error of any output on any one sample, in the same terms."""
-        return self._layout.accuracy.worst
+        return self._fitted.accuracy.worst
 
     @property
     def changed_answers(self) -> float | None:
@@ -184,107 +73,191 @@ class ImportedModel:
 
         It is None for a model with a single plain output, which is no classifier.
         """
-        return self._layout.accuracy.changed
+        return self._fitted.accuracy.changed
 
     @property
     def clipped_rows(self) -> Ints:
         """The index of each sample that drives a neuron to its limit, on ideal chips."""
-        return self._layout.accuracy.clipped.copy()
+        return self._fitted.accuracy.clipped.copy()
+
+    @property
+    def analog_share(self) -> float:
+        """The share of the model's arithmetic that the machine does. The host does the rest."""
+        return analog_share(self._form.graph if isinstance(self._form, Layout) else self._graph)
 
     @cached_property
-    def configuration(self) -> "Compiled":
-        """The network, placed and routed on first use."""
-        from neurotile.compiler import compile
-
+    def configuration(self) -> Configuration:
+        """The network, placed and routed on first use. For a model in passes, the first pass."""
+        if isinstance(form := self._form, Plan):
+            return next(form.configurations())
         try:
-            return compile(self.network, self._machine)
+            return self._fitted.routed or form.compiled()
         except CompileError as error:
-            error.args = (f"{error}; {_shrinking(self._layout)}",)
+            error.args = (f"{error}; {shrinking(form)}",)
             raise
+
+    def configurations(self) -> Iterator[Configuration]:
+        """What the machine holds in each pass, in order. All have the same routes."""
+        form = self._form
+        return form.configurations() if isinstance(form, Plan) else iter([self.configuration])
+
+    def workload(self, rows: int = 1) -> Workload:
+        """The passes, rewritten tiles, settlings and conversions for so many `rows` in one call."""
+        rows, form = whole("rows", rows, 1), self._form
+        if isinstance(form, Plan):
+            return form.workload(self._graph, rows)
+        return Workload(
+            passes=1,
+            tiles_rewritten=0,
+            settlings=rows,
+            dac_conversions=rows * self._graph.inputs,
+            adc_conversions=rows * form.network[OUTPUT].size,
+        )
 
     def predict(
         self,
-        x: ArrayLike,
+        x: Rows,
         *,
-        device: "Device | None" = None,
+        device: Device | None = None,
         seed: int = 0,
         progress: Progress = None,
+        driver: Driver | None = None,
     ) -> Floats:
-        """A row of outputs for each row of `x`, from the steady state of `configuration`."""
-        return self._graph.finish(self._run(x, device, seed, progress)).values
+        """A row of outputs for each row of `x`, both in the model's own units.
+
+        Parameters
+        ----------
+        x
+            As the samples.
+        device, seed
+            The simulated chips, whose steady state is solved.
+        progress
+            A function of the part done.
+        driver
+            In place of those chips, a machine on any back end. It is configured for the model.
+        """
+        return self._graph.finish(self._run(x, device, seed, progress, driver)).values
 
     def classify(
         self,
-        x: ArrayLike,
+        x: Rows,
         *,
-        device: "Device | None" = None,
+        device: Device | None = None,
         seed: int = 0,
         progress: Progress = None,
+        driver: Driver | None = None,
     ) -> Array:
-        """The model's own label for each row, or else the index of its largest output."""
-        return self._graph.classify(self._run(x, device, seed, progress))
+        """As `predict`, the model's own label for each row, or else its largest output's index."""
+        return self._graph.classify(self._run(x, device, seed, progress, driver))
 
-    def _run(self, x: ArrayLike, device: "Device | None", seed: int, progress: Progress) -> Floats:
-        """Rows of the last layer, in the model's own units."""
-        wanted = self.inputs.to_volts(as_rows("x", x, self._graph.input.shape))
-        dac = self.configuration.machine.dac
-        volts = np.clip(wanted, 0, dac.full_scale)
-        linear = wanted.clip(0, self._layout.rectifier.input_limit)
-        outside = (np.abs(linear - wanted) > dac.step).any(axis=1)
-        clipped = np.zeros(len(volts), np.bool_)
-        out = np.empty((len(volts), self.network[OUTPUT].size))
-        block = max(_READINGS // self._layout.neurons, 1)
-        with reporting("predicting", progress) as report:
-            for first in range(0, len(volts), block):
-                rows = slice(first, first + block)
-                out[rows], clipped[rows] = self._settle(volts[rows], device, seed)
-                report(min((first + block) / len(volts), 1))
-        if len(numbers := np.flatnonzero(outside | clipped)):
-            flaws = ", unless the chips' flaws did it" if device and device.effects else ""
-            warnings.warn(
-                f"signals clipped for {_rows(numbers, len(volts))}; "
-                f"import the model with samples that cover such inputs{flaws}",
-                ClippingWarning,
-                stacklevel=3,
+    def finetune(
+        self,
+        x: Rows,
+        labels: ArrayLike | None = None,
+        *,
+        device: Device | None = None,
+        calibration: Calibration | None = None,
+        driver: Driver | None = None,
+        updates: int | None = None,
+        seed: int = 0,
+        progress: Progress = None,
+    ) -> "ImportedModel":
+        """A new model that bears the flaws of some chips. This one stays as it is.
+
+        Parameters
+        ----------
+        x
+            Training inputs, as the samples. They set the new model's scales too.
+        labels
+            For each row its class, as `classify` gives it, or else the values that `predict` is
+            to give. Without them, the new model imitates this one's exact outputs.
+        device
+            Train for the statistics of its mismatch, so as to work on any such chips.
+        calibration, driver
+            Or fit the weights to one set of chips: measured before, or measured now through a
+            driver, on which the new model is left configured.
+        updates
+            Steps of training: 4,000 by default, and fewer for a large model.
+        seed, progress
+            The order of batches and the random chips; a function of the part done.
+        """
+        instance("calibration", calibration, Calibration | None)
+        if sum(each is not None for each in (device, calibration, driver)) > 1:
+            raise ParameterError(
+                "give only one of device, calibration and driver: the first stands for any such "
+                "chips, and the others for one set"
             )
-        return self.outputs.from_volts(out)
+        chips = calibration if driver is None else require_driver(driver)
+        updates = None if updates is None else whole("updates", updates, 1)
+        rows, rng = varied_rows(self._graph, "x", x), np.random.default_rng(whole("seed", seed))
+        with reporting("finetuning", progress) as report:
+            fitted = finetuning.finetune(
+                self._fitted, rows, labels, as_device(device), chips, updates, rng, report
+            )
+        warn_of_faults(finetuning.NAME, fitted, guessed=False, stacklevel=2)
+        tuned = ImportedModel(fitted)
+        if driver:
+            driver.configure(tuned.configuration)
+        return tuned
 
-    def _settle(self, volts: Floats, device: "Device | None", seed: int) -> tuple[Floats, Mask]:
-        """The volts of `y` for rows of volts, and in which of them a neuron clips."""
-        from neurotile.sim import settle
-
+    def save(self, path: StrPath) -> None:
+        """Write the whole model, with its bits, scales and host stages, as a `.ntm` file."""
         config = self.configuration
-        # Its warning would not say in how many rows.
-        with warnings.catch_warnings(action="ignore", category=ClippingWarning):
-            state = settle(config, {INPUT: volts}, device=device, seed=seed)
-        clipped = np.zeros(len(volts), np.bool_)
-        for name, values in state.items():
-            clipped |= values.max(axis=1) >= self._layout.rectifier.output_limit - _GRAZE
-            if name in self._layout.on_offset:
-                clipped |= values.min(axis=1) <= self._layout.rectifier.output(np.zeros(1)) + _GRAZE
-        return state[OUTPUT], clipped
+        routed = Configuration(config.machine, config.bits, config.symbols)
+        unrolled = isinstance(self._form, Layout)
+        model_file.write(path, replace(self._fitted, routed=routed if unrolled else None))
+
+    @staticmethod
+    def load(path: StrPath) -> "ImportedModel":
+        """Read a `.ntm` file."""
+        return ImportedModel(model_file.read(path))
+
+    def _unrolled(self, what: str) -> Layout:
+        if not isinstance(self._form, Layout):
+            raise ParameterError(
+                f"a model in passes has no single {what}; take its configurations(), or import it "
+                "without reuse"
+            )
+        return self._form
+
+    def _run(
+        self, x: Rows, device: Device | None, seed: int, progress: Progress, driver: Driver | None
+    ) -> Floats:
+        """Rows of the last layer, in the model's own units."""
+        rows, form, config = rows_for(self._graph, "x", x), self._form, self.configuration
+        if driver is not None and (device is not None or seed):
+            raise ParameterError("a driver has its own chips; give device and seed to connect")
+        if driver is not None and require_driver(driver).machine != config.machine:
+            raise ParameterError(
+                f"the model is for {config.machine!r}, but the driver has {driver.machine!r}; "
+                "import it with machine=driver.machine"
+            )
+        with reporting("predicting", progress) as report:
+            if isinstance(form, Plan):
+                chips = driver or steady(form.frame, as_device(device), whole("seed", seed))
+                out, clipped = form.run(self._graph, rows, chips, report)
+            elif driver:
+                out, clipped = running.run(
+                    form, rows, running.through(driver, config, form), report
+                )
+            else:
+                out, clipped = running.run(
+                    form, rows, running.at_rest(config, device, seed), report
+                )
+        if len(numbers := np.flatnonzero(clipped)):
+            remedy = "import the model with samples that cover such inputs"
+            if isinstance(form, Plan):
+                remedy = "a neuron is at its limit or dead, so import with the chips' calibration"
+            elif driver or (device and device.effects):
+                remedy += ", unless the chips' flaws did it"
+            message = f"signals clipped for {which_rows(numbers, len(rows))}; {remedy}"
+            warnings.warn(message, ClippingWarning, stacklevel=3)
+        return out
 
     def __str__(self) -> str:
-        lines = [f"{'layer':8}{'neurons':>9}{'partial sums':>14}{'synapses a weight':>19}  from"]
-        for (name, passes), layer in zip(
-            self._layout.passes.items(), self._graph.layers, strict=True
-        ):
-            parts = (self.network.populations.get(name + each) for each in (PARTIAL, FINE))
-            counts = (
-                f"{len(layer.bias):9,}{sum(each.size for each in parts if each):14,}{passes:19}"
-            )
-            lines.append(f"{name:8}{counts}  {layer.node!r}")
-        if self._graph.host_nodes:
-            lines.append(f"then on the host: {', '.join(self._graph.host_nodes)}")
-            lines.append("these errors are those of y, before the host's work:")
-        lines.append(f"RMS error on the samples: {self.error:.2%} of the output's range")
-        lines.append(f"worst error on one sample: {self.worst_error:.2%} of the output's range")
-        if self.changed_answers is not None:
-            lines.append(f"answers changed, as a classifier: {self.changed_answers:.2%}")
-        clipped, rows = self.clipped_rows, len(self._layout.accuracy.severity)
-        lines.append(f"samples that clip: {_rows(clipped, rows) if len(clipped) else 'none'}")
-        lines += self._graph.caveats
-        return "\n".join(lines)
+        return "\n".join(summary(self._fitted))
 
     def __repr__(self) -> str:
-        return f"<ImportedModel: {self.network!r}>"
+        if isinstance(self._form, Layout):
+            return f"<ImportedModel: {self.network!r}>"
+        return f"<ImportedModel: in passes on {self._form.frame.machine!r}>"

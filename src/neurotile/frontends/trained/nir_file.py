@@ -19,7 +19,7 @@ from neurotile._checks.arrays import Array
 from neurotile._files.disk import StrPath, read_bytes
 from neurotile._runtime.lazy import optional
 from neurotile.errors import FileError
-from neurotile.frontends.trained.graph import Graph, Signal
+from neurotile.frontends.trained.graph import Graph
 from neurotile.frontends.trained.refusals import (
     MAX_WEIGHTS,
     Malformed,
@@ -27,6 +27,7 @@ from neurotile.frontends.trained.refusals import (
     blaming,
     check_size,
 )
+from neurotile.frontends.trained.signals import Signal
 from neurotile.frontends.trained.windows import Window, convolve, pool
 
 Fields = dict[str, Any]
@@ -37,7 +38,7 @@ _JOINT = "joint"  # the Input or Output of a nested graph
 _DEEPEST = 32
 
 
-def read_nir(path: StrPath) -> Graph:
+def read_nir(path: StrPath, *, reuse: bool = False) -> Graph:
     """The layers of a NIR file. Spikes become rates, in spikes a second."""
     h5py = optional("h5py", "nir")
     nodes: dict[str, Fields] = {}
@@ -62,7 +63,7 @@ def read_nir(path: StrPath) -> Graph:
                 )
     first, last = (_only(path, nodes, kind) for kind in ("Input", "Output"))
     with at(first):
-        graph = Graph(_integers(nodes[first], "shape"), default_range=(0.0, 1.0))
+        graph = Graph.of({first: _integers(nodes[first], "shape")}, 0.0, 1.0, reuse=reuse)
     signals = {first: graph.input}
     for name, sources in _in_order(path, nodes, edges, last):
         with at(name):
@@ -164,17 +165,17 @@ def _integers(node: Fields, key: str, default: int | None = None, count: int = 0
 
 
 def _apply(graph: Graph, name: str, node: Fields, heard: Signal) -> Signal:
-    field = partial(_numbers, node)
+    field, weigh = partial(_numbers, node), partial(graph.weigh, name)
 
     def lag(signal: Signal, key: str) -> Signal:
         taus = Signal.constant(np.zeros(signal.shape)).plus(field(key)).bias
         if len(taus) != len(signal.bias):
             raise Malformed(f"it has {len(taus)} of {key} for {len(signal.bias)} neurons")
-        return graph.add(name, signal, rectified=False, taus=taus)
+        return graph.add(name, signal, taus=taus)
 
     match kind := node["type"]:
         case "Affine" | "Linear":
-            return heard.dense(field("weight")).plus(field("bias", 0))
+            return heard.dense(field("weight"), weigh).plus(field("bias", 0))
         case "Scale":
             return heard.times(field("scale"))
         case "Flatten":
@@ -188,7 +189,7 @@ def _apply(graph: Graph, name: str, node: Fields, heard: Signal) -> Signal:
             if (weights := field("weight")).ndim < 3:
                 raise Malformed(f"its weight of shape {weights.shape} has no kernel")
             window = _window(node, heard, weights.shape[2:])
-            result = convolve(heard, weights, window, *_integers(node, "groups", 1, 1))
+            result = convolve(heard, weights, window, _integers(node, "groups", 1, 1)[0], weigh)
             return result.plus(field("bias", 0).reshape((-1,) + (1,) * (weights.ndim - 2)))
         case "SumPool2d" | "AvgPool2d":
             kernel = _integers(node, "kernel_size", count=2)

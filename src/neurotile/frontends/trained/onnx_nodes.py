@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +13,13 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from neurotile._checks.arrays import Array
-from neurotile.frontends.trained.refusals import Malformed
+from neurotile.frontends.trained.refusals import Malformed, Unsupported
 
 Operands = Sequence[Array | None]
 
 FLOATS = {onnx.TensorProto.DataType.Value(n) for n in ("FLOAT", "FLOAT16", "DOUBLE", "BFLOAT16")}
+_RETIRED = {"broadcast", "consumed_inputs", "is_test", "spatial"}
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
 _SHAPES = 1 << 12  # elements of the largest operand that can decide a shape
 
 
@@ -57,7 +59,7 @@ class Node:
     @property
     def output(self) -> str:
         """The name of its first result."""
-        return str(self.proto.output[0])
+        return str(next(filter(None, self.proto.output), ""))
 
     def get(self, name: str, default: Any = None) -> Any:
         """An attribute."""
@@ -94,6 +96,12 @@ class Node:
 
     def evaluate(self, operands: Operands) -> list[Any]:
         """Its results, from ONNX's reference evaluator."""
+        if self.operator == "MaxPool" and any(pads := self.get("pads", ())):  # it misplaces them
+            data, widths = np.asarray(operands[0]), np.reshape(pads, (2, -1)).T
+            padded = np.pad(data, [(0, 0), (0, 0), *widths], constant_values=data.min())
+            (form := Form(self, self.opset)).changes["pads"] = None
+            form.add_amended()
+            return form.nodes[0].evaluate([padded])
         try:
             with warnings.catch_warnings(action="ignore"):
                 results = self._evaluator.run(None, self._named(operands))
@@ -129,6 +137,19 @@ class Node:
         return ReferenceEvaluator(graph, opsets={self.proto.domain: self.opset})
 
 
+def check_runnable(node: Node) -> None:
+    """Refuse a node that neither the machine nor the host will run."""
+    if node.operator.startswith(_RANDOM):
+        raise Unsupported("it draws random numbers; export the model without its noise")
+    graphs = (onnx.AttributeProto.GRAPH, onnx.AttributeProto.GRAPHS)
+    if any(each.type in graphs for each in node.proto.attribute):
+        raise Unsupported("it holds a subgraph, which is never run; export with no If or Loop")
+    if not onnx.defs.has(node.proto.op_type, node.proto.domain):
+        raise Unsupported(
+            f"ONNX does not define {node.operator}; export the model with standard operators"
+        )
+
+
 def _tensor(found: onnx.TypeProto | None) -> Tensor | None:
     if found is None or not found.tensor_type.HasField("shape"):
         return None
@@ -142,3 +163,46 @@ def _tensor(found: onnx.TypeProto | None) -> Tensor | None:
 def size(results: Sequence[Tensor | None]) -> int:
     """The elements of those results whose shapes are known."""
     return sum(math.prod(each.shape) for each in results if each)
+
+
+class Form:
+    """A node restated: the nodes so far, and what is to change in the original."""
+
+    def __init__(self, node: Node, opset: int) -> None:
+        self.node, self.inputs, self.caveat = node, list(node.proto.input), ""
+        self.opset = max(node.opset, opset)
+        self.changes: dict[str, Any] = dict.fromkeys(_RETIRED if self.opset > node.opset else ())
+        """New values of attributes. None takes one away."""
+        self.nodes: list[Node] = []
+
+    def add(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        """Add a node, and give the name of its result."""
+        output = output or f"{self.node.output}\n{len(self.nodes)}"
+        proto = helper.make_node(operator, inputs, [output], **attributes)
+        self.nodes.append(replace(self.node, proto=proto, opset=15))
+        return output
+
+    def add_amended(self) -> None:
+        """Add the original, with its new inputs and attributes."""
+        old = self.node.proto
+        proto = helper.make_node(old.op_type, self.inputs, old.output, None, None, old.domain)
+        proto.attribute.extend(each for each in old.attribute if each.name not in self.changes)
+        added = {name: value for name, value in self.changes.items() if value is not None}
+        proto.attribute.extend(map(helper.make_attribute, added, added.values()))
+        self.nodes.append(replace(self.node, proto=proto, opset=self.opset, caveat=self.caveat))
+
+    def constant(self, integers: Any) -> str:
+        """Add some whole numbers."""
+        if (array := np.asarray(integers)).size and array.dtype.kind != "i":
+            raise Malformed(f"it has {integers!r} in place of whole numbers")
+        return self.add("Constant", value=numpy_helper.from_array(array.astype(np.int64)))
+
+    def reals(self, values: Any) -> str:
+        """Add some real numbers."""
+        return self.add("Constant", value=numpy_helper.from_array(np.asarray(values, np.float64)))
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        """An attribute that must be a whole number."""
+        if not isinstance(value := self.node.get(name, default), int):
+            raise Malformed(f"its {name} is {value!r}")
+        return value

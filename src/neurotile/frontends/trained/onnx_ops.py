@@ -6,26 +6,41 @@ found the operands valid, and it gives the result its shape.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from neurotile._checks.arrays import Array
-from neurotile.frontends.trained.graph import Signal, concatenate
 from neurotile.frontends.trained.onnx_nodes import Node, Operands
 from neurotile.frontends.trained.refusals import (
     MAX_WEIGHTS,
+    Beyond,
     Malformed,
-    Unsupported,
     check_size,
     check_total,
 )
+from neurotile.frontends.trained.signals import Signal, Weigh, along, concatenate
 from neurotile.frontends.trained.windows import Window, convolve, pad, pool
+
+WINDOWED = ("Conv", "AveragePool", "MaxPool")
+MOVES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "Slice"}
+"""Operators that only move elements."""
+MOVES |= {"Expand", "Tile", "DepthToSpace", "SpaceToDepth"}
+ELEMENTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Neg", "Sum", "Pow", "Max", "Min", "Clip", "Abs", "Relu"),
+    *("LeakyRelu", "PRelu", "Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Mish"),
+    *("Gelu", "Elu", "Selu", "Celu", "Softplus", "Softsign", "Erf", "Exp", "Log", "Sqrt"),
+    *("Reciprocal", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh"),
+    *("Acosh", "Atanh", "Shrink", "ThresholdedRelu", "Sign", "Floor", "Ceil", "Round"),
+    *("Where", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
+}
+"""Operators that work on each element by itself, after broadcasting."""
 
 
 def check_work(node: Node, operands: Operands, examples: int) -> None:
     """Refuse a window with too many weights, before the reference evaluator unrolls it."""
-    if node.operator not in ("Conv", "AveragePool"):
+    if node.operator not in WINDOWED:
         return
     data, *rest = (np.shape(each) for each in operands if each is not None)
     kernel = rest[0][2:] if rest else node.get("kernel_shape")
@@ -39,9 +54,8 @@ def check_work(node: Node, operands: Operands, examples: int) -> None:
 
 def _fixed(*operands: Any) -> None:
     if any(isinstance(each, Signal) for each in operands):
-        raise Unsupported(
-            "it needs constants where it has a signal, and synapses cannot multiply two signals; "
-            "use fixed weights"
+        raise Beyond(
+            "it needs constants where it has a signal, and synapses cannot multiply two signals"
         )
 
 
@@ -66,21 +80,21 @@ def _swapped(operand: Any) -> Any:
     return np.swapaxes(operand, -1, -2)
 
 
-def _matmul(node: Node, one: Any, other: Any) -> Signal:
+def _matmul(weigh: Weigh, node: Node, one: Any, other: Any) -> Signal:
     if isinstance(one, Signal):
         _fixed(other)
     left, right = (each.places if isinstance(each, Signal) else each for each in (one, other))
     left = np.atleast_2d(left)[..., None, :]
     right = (right[None] if right.ndim == 1 else np.swapaxes(right, -1, -2))[..., None, :, :]
-    return one.sums(left, right) if isinstance(one, Signal) else _signal(other).sums(right, left)
+    return weigh(one, left, right) if isinstance(one, Signal) else weigh(other, right, left)
 
 
-def _gemm(node: Node, one: Any, other: Any, bias: Any = None) -> Signal:
+def _gemm(weigh: Weigh, node: Node, one: Any, other: Any, bias: Any = None) -> Signal:
     one = _swapped(one) if node.get("transA") and len(one.shape) > 1 else one
     other = _swapped(other) if node.get("transB") else other
     if not isinstance(other, Signal):
         one = _signal(one)
-    product = _matmul(node, one, other).times(node.get("alpha", 1.0))
+    product = _matmul(weigh, node, one, other).times(node.get("alpha", 1.0))
     if bias is None or not node.get("beta", 1.0):
         return product
     return product.plus(_signal(bias).times(node.get("beta", 1.0)))
@@ -103,10 +117,10 @@ def _by_channel(data: Signal, values: Array) -> Array:
     return values.reshape((-1,) + (1,) * (len(data.shape) - 2))
 
 
-def _conv(node: Node, data: Any, weights: Array, bias: Any = None) -> Signal:
+def _conv(weigh: Weigh, node: Node, data: Any, weights: Array, bias: Any = None) -> Signal:
     _fixed(weights, bias)
     window = window_of(node, data.shape, weights.shape[2:])
-    result = convolve(data, weights, window, node.get("group", 1))
+    result = convolve(data, weights, window, node.get("group", 1), weigh)
     return result if bias is None else result.plus(_by_channel(result, bias))
 
 
@@ -118,14 +132,27 @@ def _average_pool(node: Node, data: Signal) -> Signal:
 
 
 def _mean(data: Signal, axes: Sequence[int]) -> Signal:
-    moved = np.moveaxis(data.places, axes, range(-len(axes), 0))
-    terms = moved.reshape(*moved.shape[: moved.ndim - len(axes)], -1)
+    terms = along(data, axes)
     return data.sums(terms, np.array(1 / terms.shape[-1]))
 
 
-def _reduce_mean(node: Node, data: Signal, axes: Array | None = None) -> Signal:
+def reduced_axes(node: Node, data: Signal, axes: Array | None) -> Sequence[int]:
+    """Those along which a reduction works."""
+    _fixed(axes)
     every = () if node.get("noop_with_empty_axes") else range(len(data.shape))
-    return _mean(data, node.axes(axes) or every)
+    return node.axes(axes) or every
+
+
+def _sum(node: Node, *parts: Signal | Array) -> Signal:
+    return reduce(Signal.plus, map(_signal, parts))
+
+
+def _reduce_mean(node: Node, data: Signal, axes: Array | None = None) -> Signal:
+    return _mean(data, reduced_axes(node, data, axes))
+
+
+def _reduce_sum(node: Node, data: Signal, axes: Array | None = None) -> Signal:
+    return data.sums(along(data, reduced_axes(node, data, axes)), np.ones(1))
 
 
 def _normalise(node: Node, data: Signal, *figures: Array) -> Signal:
@@ -139,25 +166,26 @@ def _pad(node: Node, data: Signal, pads: Any = None, value: Any = None, axes: An
     pads = [int(each) for each in (node.get("pads") if pads is None else pads)]
     value = node.get("value", 0) if value is None else value
     if node.get("mode", b"constant") != b"constant" or np.any(value) or min(pads, default=0) < 0:
-        raise Unsupported("only padding with zeros can be imported; use that instead")
+        raise Beyond("the importer folds only padding with zeros into weights")
     widths = [(0, 0)] * len(data.shape)
     for at, axis in enumerate(node.axes(axes) or range(len(widths))):
         widths[axis] = pads[at], pads[at + len(pads) // 2]
     return pad(data, widths)
 
 
+WEIGHTED: dict[str, Callable[..., Signal]] = {"Gemm": _gemm, "MatMul": _matmul, "Conv": _conv}
+"""Those that have a kernel. They take the function that applies it first."""
 LINEAR: dict[str, Callable[..., Signal]] = {
-    "Gemm": _gemm,
-    "MatMul": _matmul,
+    "Sum": _sum,
     "Add": lambda node, one, other: _signal(one).plus(other),
     "Sub": lambda node, one, other: _signal(one).plus(_signal(other).times(-1)),
     "Mul": _multiply,
     "Div": _divide,
     "Neg": lambda node, data: data.times(-1),
-    "Conv": _conv,
     "AveragePool": _average_pool,
     "GlobalAveragePool": lambda node, data: _mean(data, range(2, len(data.shape))),
     "ReduceMean": _reduce_mean,
+    "ReduceSum": _reduce_sum,
     "BatchNormalization": _normalise,
     "Scaler": lambda node, data: data.plus(-np.array(node.get("offset", 0.0))).times(
         node.get("scale", 1.0)

@@ -10,6 +10,7 @@ from neurotile.errors import FileError, NeurotileError
 
 MAX_ELEMENTS = 1 << 20  # of one tensor: the neurons of the largest machine
 MAX_NEURONS = 1 << 18  # of a model; with its passes and partial sums, each takes several
+MAX_VALUES = 1 << 23  # of all the tensors of a model in passes
 MAX_WEIGHTS = 1 << 26
 _MAX_AXES = 24  # NumPy broadcasts 32, and a convolution adds some
 
@@ -22,6 +23,13 @@ class Unsupported(Exception):
         self.node = node
 
 
+class Beyond(Unsupported):
+    """Why the machine cannot compute a node that the host could."""
+
+    def __init__(self, reason: str, node: object = None) -> None:
+        super().__init__(f"{reason}; import with reuse=True (--reuse), and the host runs it", node)
+
+
 class Malformed(Unsupported):
     """The file breaks the rules of its own format."""
 
@@ -30,6 +38,17 @@ class Malformed(Unsupported):
         doubt = ", or fits only one size of batch" if batch else ""
         remedy = "export the model again" + (", with a batch of 1" if batch else "")
         super().__init__(f"it is malformed{doubt} ({self.evidence}); {remedy}")
+
+
+class Unrunnable(Malformed):
+    """ONNX objects to a node that only the host could run. The file may well be valid."""
+
+    def __init__(self, evidence: object) -> None:
+        super().__init__(evidence)
+        self.args = (
+            f"neither the machine nor the host can run it on one example ({self.evidence}); "
+            "export the model with simpler operators in its place",
+        )
 
 
 @contextmanager
@@ -61,10 +80,18 @@ def check_size(shape: Sequence[int], limit: int = MAX_ELEMENTS) -> int:
     return size
 
 
-def check_total(total: int, limit: int, what: str) -> None:
+def check_total(total: int, limit: int, what: str, remedy: str = "") -> None:
     """Refuse the node that takes the model past a limit."""
     if total > limit:
         raise Unsupported(
             f"with it the model needs at least {total:,} {what}, but the limit is {limit:,}; "
-            "use a smaller model"
+            f"{remedy}use a smaller model"
         )
+
+
+def check_values(total: int, *, reuse: bool) -> None:
+    """The same, for the values that the layers give."""
+    if reuse:
+        check_total(total, MAX_VALUES, "values for one example")
+    else:
+        check_total(total, MAX_NEURONS, "neurons", "import with reuse=True (--reuse), or ")

@@ -1,7 +1,7 @@
 """The rows that a user gives: their checks, and the working set that a layout is fitted to."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, permutations
 from operator import mul
 
@@ -16,6 +16,38 @@ from neurotile.library.layers.scaling import bounds
 _ROWS = 1000  # ordinary rows of a working set
 _HELD = 1 << 25  # values of all signals over those rows; a large model gets fewer rows
 _BLOCK = 1 << 22  # values at a time, when all the samples are run
+
+
+Rows = ArrayLike | Mapping[str, ArrayLike]
+"""Examples, one in each row. Several inputs come by name, in a tuple, or flat and side by side."""
+
+
+def rows_for(graph: Graph, name: str, values: Rows) -> Floats:
+    """Examples for `graph`, as `(rows, inputs)`."""
+    names = list(graph.shapes)
+    if isinstance(values, tuple | list) and len(values) == len(names) > 1:
+        parts = [each for each in values if isinstance(each, np.ndarray) or type(values) is tuple]
+        flat = all(np.shape(each) == (graph.inputs,) for each in parts)
+        values = values if flat else dict(zip(names, values, strict=True))
+    if not isinstance(values, Mapping):
+        try:
+            return as_rows(name, values, graph.input.shape)
+        except ParameterError as error:
+            others = f", or a dictionary with the inputs {names}" if names[1:] else ""
+            raise ParameterError(f"{error}{others}") from None
+    if set(values) != set(names):
+        raise ParameterError(f"{name} has {list(values)}, but the model's inputs are {names}")
+    tables = [as_rows(f"{name}[{x!r}]", values[x], shape) for x, shape in graph.shapes.items()]
+    if len(set(counts := list(map(len, tables)))) > 1:
+        raise ParameterError(f"{name} has {counts} rows for {names}; give each input as many")
+    return np.hstack(tables)
+
+
+def varied_rows(graph: Graph, name: str, values: Rows) -> Floats:
+    """The same, if they show a range."""
+    if ((rows := rows_for(graph, name, values)) == rows[:1]).all():
+        raise ParameterError(f"{name} must hold at least two different rows, to show a range")
+    return rows
 
 
 def as_rows(name: str, values: ArrayLike, shape: Sequence[int]) -> Floats:
@@ -55,9 +87,14 @@ def _reordering(given: tuple[int, ...], wanted: tuple[int, ...], *, several: boo
     return "put the axes in the model's order"
 
 
+def block_of(signals: int) -> int:
+    """How many rows at a time are light on memory."""
+    return max(_BLOCK // signals, 16)
+
+
 def blocks(rows: int, signals: int) -> Iterator[slice]:
-    """The rows, as many at a time as is light on memory."""
-    step = max(_BLOCK // signals, 16)
+    """The rows, so many at a time."""
+    step = block_of(signals)
     return (slice(first, first + step) for first in range(0, rows, step))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from neurotile._checks.arrays import Array, Ints
-from neurotile.frontends.trained.graph import Signal
 from neurotile.frontends.trained.refusals import MAX_WEIGHTS, Malformed, check_size
+from neurotile.frontends.trained.signals import Signal, Weigh
 
 
 class Window(NamedTuple):
@@ -59,9 +59,9 @@ def pad(signal: Signal, pads: Sequence[tuple[int, int]]) -> Signal:
     return signal.take(_padded(signal, pads))
 
 
-def convolve(signal: Signal, weights: Array, window: Window, groups: int) -> Signal:
+def convolve(signal: Signal, weights: Array, window: Window, groups: int, weigh: Weigh) -> Signal:
     """Cross-correlation with `weights` of shape `(out, channels / groups, *kernel)`."""
-    heard = _patches(signal, window)
+    heard = patches(signal, window)
     stacked, channels, *space, taps = heard.shape
     if groups < 1 or weights.shape[1] * groups != channels or len(weights) % groups:
         raise Malformed(
@@ -69,7 +69,8 @@ def convolve(signal: Signal, weights: Array, window: Window, groups: int) -> Sig
             f"shape {signal.shape}"
         )
     heard = heard.reshape(stacked, groups, channels // groups, -1, taps).swapaxes(2, 3)
-    result = signal.sums(
+    result = weigh(
+        signal,
         heard.reshape(stacked, groups, 1, math.prod(space), -1),
         weights.reshape(groups, len(weights) // groups, 1, -1),
     )
@@ -78,7 +79,7 @@ def convolve(signal: Signal, weights: Array, window: Window, groups: int) -> Sig
 
 def pool(signal: Signal, window: Window, *, mean: bool) -> Signal:
     """The sum over each window, or the mean over the part of it that is not padding."""
-    heard = _patches(signal, window)
+    heard = patches(signal, window)
     counts = np.maximum((heard >= 0).sum(axis=-1, keepdims=True), 1)
     result = signal.sums(heard, 1 / counts if mean else np.ones(1))
     return replace(result, shape=(*signal.shape[: 2 - len(result.shape)], *result.shape[2:]))
@@ -90,7 +91,7 @@ def _padded(signal: Signal, pads: Sequence[tuple[int, int]]) -> Ints:
     return np.pad(signal.places, widths, constant_values=-1)
 
 
-def _patches(signal: Signal, window: Window) -> Ints:
+def patches(signal: Signal, window: Window) -> Ints:
     """The element `[stack, channel, *position, tap]` under the kernel, or -1 for padding."""
     rank = len(window.kernel)
     if len(signal.shape) <= rank:

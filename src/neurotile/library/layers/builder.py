@@ -10,10 +10,10 @@ A neuron cannot go below 0 V. An offset under a partial sum would do on ideal ch
 link's mismatch multiplies that offset, which is several times the signal. So a stage is a *pair* of
 neurons, one for each sign of a sum that is centred on 0 V. So is a signed output. Only where
 one window holds every input do the further passes use an offset: their small gain shrinks its
-errors too.
+errors too. On chips that were measured, offsets cost nothing, and no stage need be a pair.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from scipy import sparse
 
 from neurotile._checks.arrays import Floats, Ints
 from neurotile.errors import ParameterError
-from neurotile.library.layers.gains import Gains, error_feedback
+from neurotile.library.layers.gains import Gains, error_feedback, nearest_of
 from neurotile.library.layers.scaling import bounds
 from neurotile.machine import Machine
 
@@ -50,6 +50,14 @@ class Stage(NamedTuple):
     paired: bool
 
 
+class Measured(NamedTuple):
+    """What the synapses of one `Stage` really give. Each array has a last axis of words."""
+
+    weights: Floats
+    link: Floats
+    constants: Floats
+
+
 class Chains(NamedTuple):
     """Stages, whose last gives `gain * sum + offset` volts."""
 
@@ -69,7 +77,11 @@ class Response(NamedTuple):
 class LayerBuilder:
     """Makes layers out of the chips of one machine. `constants` are those of `Gains`."""
 
-    def __init__(self, machine: Machine, constants: Floats | None = None) -> None:
+    def __init__(
+        self, machine: Machine, constants: Floats | None = None, *, pairs: bool = True
+    ) -> None:
+        self.pairs = pairs
+        """Whether a partial sum is a pair, or else rides on an offset."""
         self.machine, self.gains = machine, Gains(machine, constants)
         self.rectifier, self.ceiling = self.gains.rectifier, self.gains.rectifier.ceiling
         self._free = machine.lines - len(self.gains.constants)
@@ -87,10 +99,11 @@ class LayerBuilder:
         first = np.array([each[0] if len(each) else 0 for each in heard])
         last = np.array([each[-1] if len(each) else 0 for each in heard])
         rows: list[int] = []
-        columns, widest = np.empty(0, np.int64), 0
+        columns, widest, narrow = np.empty(0, np.int64), 0, self._free - self._links
         for row in np.lexsort((last, first, taus)):
             joined, widest = np.union1d(columns, heard[row]), max(widest, len(heard[row]))
-            room = self._free if widest <= self._free else 1.5 * widest
+            # Rows that one window can hold, even with a link, must not end up in a chain.
+            room = next((x for x in (narrow, self._free) if widest <= x), 1.5 * widest)
             # A row that hears other columns may join only to fill a tile.
             alike = len(heard[row]) == len(joined) == len(columns)
             full = len(rows) % self._links == 0 and not alike
@@ -123,9 +136,21 @@ class LayerBuilder:
         return Stage(slice(None), codes, 0 * bias, gains.for_bias(bias), paired=False)
 
     def chained(
-        self, weights: Floats, volts: Floats, sums: Floats, coding: Coding, passes: int
+        self,
+        weights: Floats,
+        volts: Floats,
+        sums: Floats,
+        coding: Coding,
+        passes: int,
+        measured: Sequence[Measured] = (),
+        binary: float = 0,
     ) -> Chains:
-        """Chains for `weights @ volts` plus a constant, which is to match `sums` on average."""
+        """Chains for `weights @ volts` plus a constant, which is to match `sums` on average.
+
+        If each stage is `measured`, its gains are chosen from those, and are not nominal codes.
+        With `binary`, every scale is a power of two, and no weight gets a larger gain than that.
+        Weights of 1 between two such layers are then exact codes.
+        """
         windows, feedback = self._windows(weights.shape[1], passes), error_feedback(volts)
         low, high = bounds(sums)
         middle = sums.mean(axis=1)
@@ -141,18 +166,25 @@ class LayerBuilder:
         if coding is Coding.RECTIFIED:
             load = np.maximum(load, np.abs(middle) / self.gains.largest)
         gain = _FILL / np.where(load > _TINY * np.abs(sums).max(axis=1), load, 1 + np.abs(high))
+        if binary:
+            gain = np.minimum(gain, binary / np.abs(weights).max(axis=1, initial=_TINY))
         for _ in range(_TRIES):
+            gain = 2 ** np.floor(np.log2(gain) + 1e-9) if binary else gain
             offset = {
                 Coding.RECTIFIED: 0 * gain,
                 Coding.OFFSET: self._offset(gain * low, gain * high),
                 Coding.PAIRED: 0 - gain * zero,
             }[coding]
-            stages = self._round(weights * gain[:, None], volts, windows, feedback, passes)
+            stages = self._round(
+                weights * gain[:, None], volts, windows, feedback, passes, measured
+            )
             stages[-1] = stages[-1]._replace(paired=coding is Coding.PAIRED)
             mean = gain * middle + offset
-            final, excess = self._bias(stages, volts, mean)
+            final, excess = self._bias(stages, volts, mean, measured)
             if passes > 1:
-                self._refine(stages[-len(windows) - 1 :], mean - final.mean(axis=1))
+                fine = -len(windows) - 1
+                own = measured[fine].constants if measured else None
+                self._refine(stages[fine:], mean - final.mean(axis=1), own)
             chains = Chains(stages, gain, offset, coding)
             if (excess <= 1).all():
                 break
@@ -195,7 +227,7 @@ class LayerBuilder:
             load = np.maximum(load, np.abs(part.mean(axis=1)) / self.gains.largest)
             total += part
             if last or window is not windows[-1]:
-                load = np.maximum(load, self._fit(total, paired=len(windows) > 1)[1])
+                load = np.maximum(load, self._fit(total, paired=self.pairs and len(windows) > 1)[1])
         return np.asarray(load)
 
     def _fit(self, sums: Floats, *, paired: bool) -> tuple[Floats, Floats]:
@@ -211,38 +243,47 @@ class LayerBuilder:
         return np.asarray(np.minimum((self.ceiling - high + low) / 2, self.ceiling / 16) - low)
 
     def _round(
-        self, left: Floats, volts: Floats, windows: list[slice], feedback: list[Floats], passes: int
+        self,
+        left: Floats,
+        volts: Floats,
+        windows: list[slice],
+        feedback: list[Floats],
+        passes: int,
+        measured: Sequence[Measured],
     ) -> list[Stage]:
         """The stages, finest pass first and without constants, for the gains `left` to round."""
-        gains, chains = self.gains, len(left)
-        # The links that lie between each column and the end of its pass.
-        hops = np.repeat(np.arange(len(windows))[::-1], [w.stop - w.start for w in windows])
+        gains, chains, count = self.gains, len(left), len(windows)
         stages: list[Stage] = []
-        for number in range(passes):  # `left` counts to the end of this pass
-            codes = gains.round(left / gains.unity**hops, feedback)
-            left = (left - codes * gains.unity**hops) / gains.unity ** (len(windows) - 1)
-            attenuation = np.zeros(chains)
-            if number < passes - 1:
+        for finer in reversed(range(passes)):  # `left` counts to the end of this pass
+            links, own = np.full((count, chains), gains.unity), measured[finer * count :][:count]
+            if own:
+                links = nearest_of(np.array([each.link for each in own]), links).astype(np.float64)
+            links[0] = 1
+            onward = np.cumprod(np.roll(links, -1, axis=0)[::-1], axis=0)[::-1]  # to the pass's end
+            factors = onward.repeat([each.stop - each.start for each in windows], axis=0).T
+            choices = np.concatenate([each.weights for each in own], axis=1) if own else None
+            codes = gains.round(left / factors, feedback, measured=choices)
+            left, links[0] = (left - codes * factors) / onward[0, :, None], 0
+            if finer:
                 need = self._load(left, volts, windows, last=True) / _FINE_FILL
-                attenuation = gains.levels[1 + np.searchsorted(gains.levels[1:-1], need)]
-                left = left / attenuation[:, None]
+                levels = own[0].link if own else gains.levels[None]
+                enough = levels >= np.clip(need, 1e-9, levels.max(axis=1))[:, None]
+                links[0] = np.where(enough, levels, np.inf).min(axis=1)
+                left = left / links[0, :, None]
+            constants = np.zeros((count, chains, len(gains.constants)))
             stages[:0] = [
-                Stage(
-                    window,
-                    codes[:, window],
-                    attenuation if window is windows[0] else np.full(chains, gains.unity),
-                    np.zeros((chains, len(gains.constants))),
-                    paired=len(windows) > 1,
-                )
-                for window in windows
+                Stage(window, codes[:, window], link, lines, self.pairs and count > 1)
+                for window, link, lines in zip(windows, links, constants, strict=True)
             ]
         return stages
 
-    def _bias(self, stages: list[Stage], volts: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    def _bias(
+        self, stages: list[Stage], volts: Floats, mean: Floats, measured: Sequence[Measured]
+    ) -> tuple[Floats, Floats]:
         """Fill in the constants. Return the last sums, and how far each chain overflows."""
         constants = self.gains.constants
         out, excess = np.zeros((len(mean), volts.shape[1])), np.zeros(len(mean))
-        for stage in stages:
+        for number, stage in enumerate(stages):
             total = stage.link[:, None] * out + stage.weights @ volts[stage.window]
             if stage is stages[-1]:
                 wanted, lines = mean - total.mean(axis=1), len(constants)
@@ -251,7 +292,8 @@ class LayerBuilder:
                 lines = 1 if stage.paired else 2
                 excess = np.maximum(excess, share)
             excess = np.maximum(excess, np.abs(wanted) / (self.gains.largest * constants[0]))
-            stage.constants[:, :lines] = self.gains.for_bias(wanted, slice(lines))
+            own = measured[number].constants if measured else None
+            stage.constants[:, :lines] = self.gains.for_bias(wanted, slice(lines), own)
             total += (stage.constants @ constants)[:, None]
             out = self._respond(stage, total)
         return total, excess
@@ -266,10 +308,10 @@ class LayerBuilder:
 
         return signal(sums) - signal(-sums) if stage.paired else signal(sums)
 
-    def _refine(self, stages: list[Stage], missing: Floats) -> None:
+    def _refine(self, stages: list[Stage], missing: Floats, measured: Floats | None) -> None:
         """Make up a small `missing` voltage before the attenuating link."""
         constants = self.gains.constants
         onward = np.prod([stage.link for stage in stages[1:]], axis=0)
         old = stages[0].constants @ constants
         nudge = np.clip(missing / onward, -self.ceiling / 32, self.ceiling / 32)
-        stages[0].constants[:] = self.gains.for_bias(old + nudge)
+        stages[0].constants[:] = self.gains.for_bias(old + nudge, measured=measured)

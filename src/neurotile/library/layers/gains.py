@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from neurotile._checks.arrays import Floats
+from neurotile._checks.arrays import Floats, Ints
 from neurotile.library.layers.rectifier import Rectifier
 from neurotile.machine import Machine
 from neurotile.machine.gains import nearest_level
@@ -35,11 +35,19 @@ class Gains:
         trimmed = np.r_[machine.reference, rectifier.heard(rectifier.output(self.trims))]
         self.constants = trimmed if constants is None else constants
 
-    def round(self, wanted: Floats, feedback: list[Floats], *, doubled: bool = False) -> Floats:
+    def round(
+        self,
+        wanted: Floats,
+        feedback: list[Floats],
+        *,
+        doubled: bool = False,
+        measured: Floats | None = None,
+    ) -> Floats:
         """Gains `[neuron, source]` of one synapse each, or of two if `doubled`.
 
         Sources that move together can stand in for each other. So they are rounded one at a time,
         and `feedback`, from `error_feedback`, passes each error on to those still to be rounded.
+        `measured[neuron, source, word]` are the gains to choose from, in place of the nominal ones.
         """
         levels = self.levels
         levels = np.unique(np.add.outer(levels, levels).round(12)) if doubled else levels
@@ -48,12 +56,17 @@ class Gains:
             errors = np.zeros((len(block), len(wanted)))
             for k in reversed(range(len(block))):
                 target = wanted[:, first + k] - block[k, k + 1 :] @ errors[k + 1 :]
-                rounded[first + k] = np.copysign(levels[nearest_level(levels, target)], target)
+                if measured is None:
+                    rounded[first + k] = np.copysign(levels[nearest_level(levels, target)], target)
+                else:
+                    rounded[first + k] = nearest_of(measured[:, first + k], target)
                 errors[k] = target - rounded[first + k]
             first += len(block)
         return rounded.T
 
-    def for_bias(self, wanted: Floats, lines: slice = slice(None)) -> Floats:
+    def for_bias(
+        self, wanted: Floats, lines: slice = slice(None), measured: Floats | None = None
+    ) -> Floats:
         """Gains `[neuron, line]` on some of the constant lines, which add up to `wanted` volts.
 
         Mismatch spoils large currents that cancel, and a large gain magnifies a trim neuron's
@@ -63,12 +76,23 @@ class Gains:
         gains, tried = np.zeros((len(wanted), 1, 0)), min(_CANDIDATES, len(signed))
         for line, level in enumerate(volts):
             left = (wanted[:, None] - gains @ volts[:line]) / level
-            nearest = np.abs(left[..., None] - signed).argpartition(tried - 1)[..., :tried]
-            newest = signed[nearest].reshape(len(wanted), -1, 1)
+            choices = signed[None, None] if measured is None else measured[:, line, None]
+            nearest = np.abs(left[..., None] - choices).argpartition(tried - 1)[..., :tried]
+            newest = np.take_along_axis(choices, nearest, axis=-1).reshape(len(wanted), -1, 1)
             gains = np.concatenate([gains.repeat(tried, axis=1), newest], axis=2)
         currents = np.abs(gains) @ np.maximum(volts, _OFFSET_EQUIVALENT)
         costs = np.abs(gains @ volts - wanted[:, None]) + _CURRENT_PENALTY * currents
         return np.asarray(gains[np.arange(len(wanted)), costs.argmin(axis=1)])
+
+
+def nearest_word(measured: Floats, wanted: Floats) -> Ints:
+    """For each synapse of `measured[..., word]`, the word that comes nearest to its gain."""
+    return np.asarray(np.abs(measured - wanted[..., None]).argmin(axis=-1))
+
+
+def nearest_of(measured: Floats, wanted: Floats) -> Floats:
+    """The gains of those words."""
+    return np.take_along_axis(measured, nearest_word(measured, wanted)[..., None], axis=-1)[..., 0]
 
 
 def error_feedback(volts: Floats) -> list[Floats]:

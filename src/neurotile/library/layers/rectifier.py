@@ -35,6 +35,7 @@ class Rectifier:
         """The largest signal that is still linear."""
         self.input_limit = min(machine.dac.full_scale, synapse.limit if bend else np.inf)
         """The most volts that a DAC may give."""
+        self.input_step = machine.dac.step
         curve = curve_of(chip)
         beyond = curve(np.r_[limit, curve.x[curve.x > limit]])
         self.output_limit = float(beyond.min())

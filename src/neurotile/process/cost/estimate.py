@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from neurotile.process.cells import Cells
 from neurotile.process.cost import laws, transfers
 from neurotile.process.cost.bill import Bill, Item
 from neurotile.process.cost.digital import digital_array
+from neurotile.process.cost.imported import model_bill
 from neurotile.process.cost.settling import settling_time
 from neurotile.process.supply import supply_power
 from neurotile.sim import Device
@@ -26,11 +29,15 @@ from neurotile.sim.device.device import as_device
 from neurotile.sim.probes import Probes, Record, check_memory
 from neurotile.sim.stimulus import Inputs, Stimulus
 
+if TYPE_CHECKING:
+    from neurotile.frontends.trained.model import ImportedModel
+
 Run = tuple[Inputs | None, float]
 """Inputs, and for how many seconds."""
 _Parts = dict[str, tuple[float, float, str, str]]  # area, energy, and the basis of each
 
 _CONVERSION = 100e-15  # J for each code of a converter, in each conversion: assumed
+_DURATION = 0.1  # s
 _LOOKS = 256  # the fewest at the supply's current, in a run
 _VALUES = 1 << 22  # the most looks × neurons
 _SIMULATED = 20  # the most runs whose activity is simulated, of many
@@ -45,9 +52,9 @@ _CELLS = {  # each analog part's cell, and its name in `supply_power`
 
 
 def cost(
-    config: Configuration,
-    inputs: Inputs | None = None,
-    duration: float = 0.1,
+    config: "Configuration | ImportedModel",
+    inputs: Any = None,
+    duration: float = _DURATION,
     sample: float = 1e-3,
     *,
     cells: Cells | None = None,
@@ -65,7 +72,8 @@ def cost(
     Parameters
     ----------
     config, inputs, duration
-        The run, from rest, as for `simulate`.
+        The run, from rest, as for `simulate`. Or an `ImportedModel` and rows for its `predict`,
+        without a duration: each of its settlings then takes one `sample`.
     sample
         Seconds between the host's readings, between its updates of the inputs, and between the
         updates of the digital array that is priced beside the machine.
@@ -88,7 +96,20 @@ def cost(
     Bill
         Its `area` is in m², `power` in W, `energy` in J, and `settling` and `readout` in seconds.
     """
-    machine = require_configuration(config).machine
+    if not isinstance(config, Configuration) and hasattr(config, "workload"):
+        if inputs is None or duration != _DURATION or record is not None:
+            raise ParameterError(
+                "an imported model is priced for some rows, as in cost(model, x); give those, "
+                "and no duration or record"
+            )
+        shared = partial(
+            cost, sample=sample, cells=cells, device=device, seed=seed, board=board, bus=bus
+        )
+        return model_bill(
+            config, inputs, finite("sample (s)", sample, 1e-6, LONGEST), after, shared
+        )
+    config = require_configuration(config)
+    machine = config.machine
     if after is not None and instance("after", after, Configuration).machine != machine:
         raise ParameterError(
             f"after is a configuration of {after.machine!r}, not of {machine!r}; "

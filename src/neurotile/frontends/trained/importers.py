@@ -1,0 +1,89 @@
+"""The two ways in: ONNX and NIR."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+from neurotile._checks.scalars import instance, positive
+from neurotile._files.disk import StrPath
+from neurotile._runtime.lazy import optional
+from neurotile.errors import NeurotileWarning
+from neurotile.frontends.trained.fitted import fit, machine_of, warn_of_faults
+from neurotile.frontends.trained.graph import Graph
+from neurotile.frontends.trained.model import ImportedModel
+from neurotile.frontends.trained.nir_file import read_nir
+from neurotile.frontends.trained.samples import Rows, guessed_samples, varied_rows
+from neurotile.machine import Calibration, Machine
+
+
+def import_onnx(
+    path: StrPath,
+    samples: Rows | None = None,
+    *,
+    machine: Machine | None = None,
+    tolerance: float = 0.01,
+    reuse: bool = False,
+    calibration: Calibration | None = None,
+) -> ImportedModel:
+    """Import an ONNX model, and check it against ONNX's reference evaluator.
+
+    Parameters
+    ----------
+    path
+        The `.onnx` file.
+    samples
+        Typical inputs, one in each row, flat or with the model's axes; for several inputs, a
+        dictionary of those. They set every voltage scale, and the errors are measured on them.
+    machine
+        Weights are rounded for its chips, and the network is routed on it.
+    tolerance
+        Weights get further synapses, and functions further rectifiers, until the RMS error is
+        within this share of each output's range.
+    reuse
+        Run the model in passes, on `machine` or else on the prototype. The machine holds some of
+        the weights at a time, and the host does whatever is no product with weights.
+    calibration
+        Measurements of one set of chips. Weights are rounded for what its synapses really give,
+        and routes avoid its defects.
+    """
+    optional("onnx", "onnx")
+    from neurotile.frontends.trained.onnx_file import read_onnx
+
+    read = partial(read_onnx, path, samples, reuse=reuse)
+    return _import(read, path, samples, machine, tolerance, calibration)
+
+
+def import_nir(
+    path: StrPath,
+    samples: Rows | None = None,
+    *,
+    machine: Machine | None = None,
+    tolerance: float = 0.01,
+    reuse: bool = False,
+    calibration: Calibration | None = None,
+) -> ImportedModel:
+    """As `import_onnx`, for the rate equivalent of a NIR graph. Rates are in spikes a second."""
+    read = partial(read_nir, path, reuse=reuse)
+    return _import(read, path, samples, machine, tolerance, calibration)
+
+
+def _import(
+    read: Callable[[], Graph],
+    path: StrPath,
+    samples: Rows | None,
+    machine: Machine | None,
+    tolerance: float,
+    calibration: Calibration | None,
+) -> ImportedModel:
+    instance("calibration", calibration, Calibration | None)
+    machine = machine_of(instance("machine", machine, Machine | None), calibration)
+    tolerance, graph = positive("tolerance", tolerance), read()
+    if samples is None:
+        rows = guessed_samples(graph.inputs, *graph.default_range)
+    else:
+        rows = varied_rows(graph, "samples", samples)
+    fitted = fit(path, graph, rows, machine, tolerance, calibration)
+    for caveat in graph.caveats:
+        warnings.warn(f"{path}: {caveat}", NeurotileWarning, stacklevel=3)
+    warn_of_faults(path, fitted, guessed=samples is None, stacklevel=3)
+    return ImportedModel(fitted)
