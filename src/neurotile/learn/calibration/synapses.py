@@ -7,14 +7,14 @@ zero, check for stuck mirrors. A stuck range shows in two ranges that read alike
 
 import numpy as np
 
-from neurotile._checks.arrays import Ints, Mask
+from neurotile._checks.arrays import Floats, Ints, Mask
 from neurotile._display.progress import Report
 from neurotile.learn.calibration.method import Gains, Measurements, Method
 from neurotile.learn.calibration.rig import median
 from neurotile.machine import GainCode
 
 _OUTLIER = 2.0  # a gain this many times off, and far beyond the general spread, is a fault
-_USUAL = 10.0  # times the median by which mirrors fail to add up, within which they still do
+_USUAL = 10.0  # times the median error, within which a reading is sound
 _STUCK = 0.2  # short of what the weakest of three mirrors adds when it is stuck on
 
 
@@ -42,8 +42,20 @@ def measure_synapses(method: Method, usable: Mask, report: Report) -> Measuremen
     working = _working(method, basis, found, gains) & fed[:, :, None]
     # The line of a broken synapse is left idle, where a mirror that is stuck on still hears it.
     stuck = np.nansum(found[..., basis == 0] * ~working[..., None], axis=(1, 3)).ravel()
-    offsets = median(offsets, 0) / machine.neuron.slope + method.idle * stuck
+    offsets = _sound_mean(offsets) / machine.neuron.slope + method.idle * stuck
     return Measurements(gains, working, fed, offsets)
+
+
+def _sound_mean(offsets: Floats) -> Floats:
+    """The mean over the turns, without outliers.
+
+    Each line takes each word in both signs, so a mean cancels the lines' own offsets, which the
+    large words magnify. A median does not.
+    """
+    middle = median(offsets, 0)
+    errors = offsets - middle
+    sound = np.abs(errors) <= _USUAL * median(np.abs(errors), 0)
+    return np.asarray(middle + np.where(sound, errors, 0).sum(0) / np.maximum(sound.sum(0), 1))
 
 
 def _unit_range(code: GainCode) -> int:
