@@ -39,7 +39,8 @@ def test_a_part_runs_cleanly_and_draws(path, tmp_path, monkeypatch):
     # A user's own kernels, IPython settings and plotting back end must not take part.
     for name in ("JUPYTER_DATA_DIR", "IPYTHONDIR"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    monkeypatch.delenv("MPLBACKEND", raising=False)
+    for name in ("MPLBACKEND", "FSDD"):  # with recordings, the design study takes minutes
+        monkeypatch.delenv(name, raising=False)
     (folder := tmp_path / "work").mkdir()
 
     outputs = run(path, folder)
