@@ -136,6 +136,33 @@ def test_recurrent_layers(kind, gates, options, tmp_path):
     np.testing.assert_allclose(exact(read_onnx(path, reuse=True), x), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("batch", ["n", 1])
+def test_a_sequence_with_time_on_its_first_axis(batch, tmp_path):
+    (m := Model(4, batch, 3)).GRU("x", normal(1, 6, 3), normal(1, 6, 2), hidden_size=2)
+    path, x = m.save(tmp_path), normal(4, 1, 3)
+    got = exact(read_onnx(path, reuse=True), x[None])
+    np.testing.assert_allclose(got.ravel(), runtime(path, x)[0].ravel(), atol=1e-5)
+
+
+def test_attention_with_a_mask_and_an_embedding(tmp_path):
+    m, x = Model("n", 4, dtype=np.int64), np.random.default_rng(0).integers(9, size=(200, 4))
+    tokens = m.MatMul(m.Gather(normal(9, 3), "x"), normal(3, 3) / 2)
+    scores = m.MatMul(tokens, m.Transpose(tokens, perm=[0, 2, 1]))
+    weights = m.Softmax(m.Add(scores, np.triu(np.full((4, 4), -np.inf), 1)))
+    m.MatMul(m.MatMul(weights, tokens), normal(3, 2))
+    model = nt.import_onnx(path := m.save(tmp_path), x, reuse=True, machine=nt.Machine(1, 1))
+    assert error(model.predict(x), runtime(path, x)[0]) < 0.01
+
+
+def test_a_row_for_which_the_model_has_no_value_is_named(tmp_path):
+    (m := Model("n", 2)).MatMul(m.Sqrt("x"), normal(2, 2), **C)
+    model = nt.import_onnx(
+        m.save(tmp_path), normal(99, 2) ** 2, reuse=True, machine=nt.Machine(1, 1)
+    )
+    with pytest.raises(ParameterError, match=r"row 1 .*'culprit'"):
+        model.predict([[1, 1], [1, -1]])
+
+
 @pytest.mark.parametrize("batch", ["n", 3])
 def test_several_inputs(batch, tmp_path):
     m, given = Model(batch, 2, 2), {"x": normal(90, 2, 2), "z": 50 * normal(90, 3)}

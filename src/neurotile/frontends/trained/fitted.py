@@ -128,6 +128,8 @@ def _caveats(fitted: Fitted, *, guessed: bool) -> Iterator[str]:
         )
     elif accuracy.rms > tolerance:
         remedy = "use a finer gain code, or a larger tolerance"
+        if fitted.routed:
+            remedy = "calibrate a larger machine, import with reuse=True, or use a larger tolerance"
         if any(isinstance(layer, Rounded) for layer in graph.layers):
             remedy = "that includes the steps of its quantised signals, so use a larger tolerance"
         yield (

@@ -142,6 +142,9 @@ class Builder:
         rounding = (node.operator, node.kind) == ("Round", "QuantizeLinear")
         if not (known or rounding or places is not None):
             raise Beyond("it is no weighted sum, and no function of one value at a time")
+        constants = (x for x in step.call.operands if isinstance(x, np.ndarray))
+        if node.operator == "Add" and any(np.isneginf(each).any() for each in constants):
+            raise Beyond("it masks a signal with minus infinity")
         operands: Any = [self._signal(x) if isinstance(x, str) else x for x in step.call.operands]
         if node.operator in (*BENDS, "Relu") or rounding:
             self._check_finite(step.call.names, node)
@@ -206,8 +209,8 @@ class Builder:
             causes = (self.infinite[name] for name in names if name in self.infinite)
             self.infinite[node.output] = next(causes, node)
         else:
-            inputs = max(np.abs(np.nan_to_num(self.expected[x], posinf=0)).max() for x in names)
-            scale = signal.terms(np.nan_to_num(self.columns, posinf=0, neginf=0))
+            inputs = max(np.abs(_finite(self.expected[name])).max() for name in names)
+            scale = signal.terms(_finite(self.columns))
             expected = self.expected[node.output]
             self._compare(signal.at(self.columns), expected, scale + _AGREEMENT * inputs)
 
@@ -230,6 +233,10 @@ class Builder:
             f"the import disagrees with ONNX's reference evaluator: it {detail}; unless whole "
             "numbers overflow here, this is a bug in neurotile or in onnx, so please report it"
         )
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _varies(operand: object) -> bool:

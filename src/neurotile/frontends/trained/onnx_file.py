@@ -18,6 +18,7 @@ from neurotile.frontends.trained.graph import Graph
 from neurotile.frontends.trained.onnx_batch import MIXING, Batch
 from neurotile.frontends.trained.onnx_build import Builder
 from neurotile.frontends.trained.onnx_nodes import FLOATS, Node, Tensor
+from neurotile.frontends.trained.onnx_recurrent import RECURRENT
 from neurotile.frontends.trained.onnx_trial import Constants, Trial, random_like
 from neurotile.frontends.trained.refusals import (
     MAX_WEIGHTS,
@@ -123,6 +124,14 @@ def _inputs(graph: onnx.GraphProto, constants: Constants) -> tuple[dict[str, Ten
         raise Unsupported("the model has none; export it with an input")
     shapes = {name: [max(d.dim_value, 0) for d in x.shape.dim] for name, x in declared.items()}
     batches = {shape[0] if len(shape) > 1 else 1 for shape in shapes.values()}
+    for node in (each for each in graph.node if each.op_type in RECURRENT):
+        time_first = not any(each.name == "layout" and each.i for each in node.attribute)
+        if time_first and len(series := shapes.get(next(iter(node.input), ""), [])) == 3:
+            batches = {1}
+            for shape in (each for each in shapes.values() if len(each) == 3):
+                shape[1] = shape[1] or 1
+            if not series[0]:
+                raise Unsupported("its sequences have no fixed length; export it with one")
     entries, batch = {}, min(batches) if len(batches) == 1 else 1
     for name, shape in shapes.items():
         code = onnx.TensorProto.DOUBLE if (code := declared[name].elem_type) in FLOATS else code

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurotile._checks.arrays import Floats, Mask
 from neurotile._display.progress import Report
+from neurotile.errors import ParameterError
 from neurotile.frontends.trained.accuracy import Accuracy, Ranges, measure
 from neurotile.frontends.trained.graph import Graph
 from neurotile.frontends.trained.layers import Product
@@ -52,7 +53,7 @@ class Plan:
             for layer in graph.layers:
                 if isinstance(layer, Product):
                     values, stuck = bench.multiply(
-                        next(tilings), layer.patches(layer.sums(columns))
+                        next(tilings), layer.patches(_heard(layer, columns, first))
                     )
                     columns[layer.span] = values.reshape(layer.size, -1)
                     clipped[some] |= stuck.reshape(-1, columns.shape[1]).any(axis=0)
@@ -91,6 +92,17 @@ class Plan:
             dac_conversions=dac,
             adc_conversions=adc,
         )
+
+
+def _heard(layer: Product, columns: Floats, first: int) -> Floats:
+    """The sums of a layer, for the rows from number `first` on, if the DACs can be set to them."""
+    sums = layer.sums(columns)
+    if len(wrong := np.flatnonzero(~np.isfinite(sums).all(axis=0))):
+        raise ParameterError(
+            f"for row {first + wrong[0]} the model gives node {layer.node!r} a value that is not "
+            "finite, as from the root of a negative number; leave out that row"
+        )
+    return sums
 
 
 def products(graph: Graph) -> list[Product]:
@@ -170,7 +182,7 @@ def _survey(graph: Graph, samples: Floats) -> tuple[list[int], list[Floats], Ran
             count = layer.places.shape[1] * columns.shape[1]
             chosen = rng.permutation(count)[: int(_PATCHES * share) + 1]
             position, row = np.divmod(chosen, columns.shape[1])
-            sums = np.pad(layer.sums(columns), ((0, 1), (0, 0)))
+            sums = np.pad(_heard(layer, columns, block.start), ((0, 1), (0, 0)))
             drawn[number].append(
                 sums[layer.places[:, position], row].reshape(*layer.kernel.shape[::2], -1)
             )
