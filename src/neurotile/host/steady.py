@@ -16,6 +16,7 @@ from neurotile.machine.transfer import transfer
 from neurotile.sim import Device, settle
 from neurotile.sim.circuit import Circuit
 from neurotile.sim.device import Wiring
+from neurotile.sim.device.mirrors import bow_of
 from neurotile.sim.extract import extract
 from neurotile.sim.parts import realise
 
@@ -58,8 +59,10 @@ class SteadyBackend(BehaviouralBackend):
             return converters.adc(self._settled(volts)[:, probes])
         heard = circuit.heard(volts.T, slice(circuit.channels)).T
         sums = heard @ gains[:, : circuit.channels].toarray().T + circuit.offsets[probes]
+        if circuit.bows is not None:
+            sums += bow_of(heard) @ circuit.bows[probes][:, : circuit.channels].toarray().T
         limits = circuit.floors[probes], circuit.ceilings[probes]
-        return converters.adc(transfer(self.machine.neuron, sums, *limits))
+        return converters.adc(transfer(circuit.machine.neuron, sums, *limits))
 
     def _settled(self, volts: Floats) -> Floats:
         """Every neuron, where a stuck switch lets one hear another."""
