@@ -4,7 +4,7 @@
 
 Every program is imported with the default arguments. An error is the worst variable's RMS, as a
 share of its range in that run. Each of CHIPS sets of `typical` chips (10 by default) is tuned
-through the driver, and then simulated afresh with other noise. The `other` systems were first run
+through the driver, and then simulated afresh. The `other` systems were first run
 after the design was complete. Times are CPU seconds.
 """
 

@@ -61,8 +61,8 @@ def test_the_worst_input_within_the_amplitude_stays_in_range():
 
 def test_an_integrator_without_a_duration_says_what_it_has_room_for():
     with pytest.warns(nt.NeurotileWarning, match="does not decay.* 5 s; give the duration"):
-        program = nt.import_lti(([1], [1, 0]))
-    assert program.solve({"u": 1})["y"][-1] == pytest.approx(5, rel=0.002)
+        program = nt.import_lti(([1], [1, 0]), amplitude=100)
+    assert program.solve({"u": 100})["y"][-1] == pytest.approx(500, rel=0.002)
 
 
 def test_slow_motion_holds_what_is_too_fast():

@@ -11,6 +11,11 @@ from scipy import linalg
 
 import neurotile as nt
 from neurotile.errors import AccuracyWarning, ClippingWarning, CompileError, ParameterError
+from neurotile.frontends.equations.design import Effort, lay_out
+from neurotile.frontends.equations.routing import Routes
+from neurotile.frontends.equations.running import Chips, judge
+from neurotile.frontends.equations.survey import survey
+from neurotile.frontends.equations.system import system_of
 from neurotile.machine import Curve, GainCode, NeuronChip, SynapseChip
 from support.systems import LORENZ, STANDARD, Ode, lorenz_figures, worst_share
 
@@ -22,6 +27,7 @@ OTHERS = {
     "a tiny start": Ode({"S": "-S*I/2000", "I": "S*I/2000 - I/10"}, {"S": 999, "I": 0.01}, 100),
     "a quotient": Ode({"x": "-x*y/(1 + x + y)", "y": "x - y"}, {"x": 3}, 10),
     "a root that reaches 0": Ode({"h": "-sqrt(abs(h))*tanh(h*99)"}, {"h": 4}, 3.9),
+    "relaxation": Ode({"x": "v", "v": "7*(1 - x**2)*v - x"}, {"x": 2}, 16),
     "small units": Ode({"x": "1e6*(2e-9 - x)"}, {}, 5e-6),
     "stiff": Ode({"x": "-1000*(x - y)", "y": "-y"}, {"y": 1}, 5),
     "0 / 0 on the way": Ode({"x": "1", "y": "sin(x)/x"}, {"x": -3.3}, 8),
@@ -66,6 +72,14 @@ def test_the_reported_error_is_the_true_one_and_a_tolerance_buys_less():
     assert loose.error == pytest.approx(case.error(loose), rel=0.1)
     assert case.error(tight) < 0.001 < loose.error < 0.2
     assert tight.network["inner.rectifiers"].size > loose.network["inner.rectifiers"].size
+
+
+def test_a_period_that_is_off_is_measured_for_the_trim():
+    found = survey(system_of({"x": "v", "v": "-x"}, None, {"x": 1}, None, None, None, 19))
+    design = lay_out(found, nt.Machine(1, 1), 30, Effort(0.01, 0, trim=1.004))
+    routes = Routes(design, None)
+    verdict = judge(design, routes.configuration(routes.codes().words), Chips())
+    assert verdict.haste == pytest.approx(0.004, rel=0.05)
 
 
 def test_a_tolerance_out_of_reach_warns():

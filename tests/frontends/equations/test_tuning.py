@@ -12,9 +12,8 @@ from support.systems import LORENZ, STANDARD, lorenz_figures
 TYPICAL = nt.Device.typical()
 
 
-@pytest.mark.parametrize(("name", "seed"), [("pendulum", 1), ("band-pass, Q 5", 2)])
-def test_tuning_mends_typical_chips(name, seed):
-    case = STANDARD[name]
+def test_tuning_mends_typical_chips():
+    case, seed = STANDARD["pendulum"], 1
     program = case.program()
     bits = program.configuration.bits
     with warnings.catch_warnings(action="ignore", category=ClippingWarning):

@@ -1,6 +1,8 @@
 """Lays a surveyed system out as a patch: its variables, its time scale, its inputs and outputs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +20,22 @@ from neurotile.machine import Machine
 HOLD = f"{INNER}.hold"
 """The input through which tuning sets each variable, or its drive."""
 _USUAL, _FASTEST = 5e-4, 6e-3  # the fastest pace, times a neuron's time constant
-_SLOW, _SLOWEST = 0.5, 0.01  # the slowest pace, times the longest filter's
+_SLOW = 1.0  # each variable's peak pace should reach this, times the longest filter's time constant
+_SLOWEST = 0.01  # and its slow pace must reach this
 _BRISK = 20.0  # the pace that an input may have, times the duration
 _LONGEST = 1e5  # s
 _FILLS = FILL * np.array([1, 0.6, 0.35])  # of the volts, for variables that are too fast for more
 _START = 12  # time constants that a neuron needs to leave 0 V; each in a row takes 3 more
+_FEW = 12  # variables and inputs, of which any sum may then hear all
 _RATE_MARGIN = 1.15
+
+
+class Effort(NamedTuple):
+    """How exact a design is to be."""
+
+    accuracy: float  # the largest error of a function, as a share of its range
+    finer: int  # fine neurons for each sum, beyond the usual
+    trim: float = 1.0  # a factor on every rate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,6 +52,11 @@ class Design:
     visited: Floats  # [point, channel]: the volts of the variables, then of the other channels
     holds: list[tuple[int, int]]  # the synapses from `HOLD` to each variable, and to its drive
     lead: float  # s: how long after a discharge the neurons have risen from 0 V
+
+    @property
+    def neurons(self) -> int:
+        """How many it takes."""
+        return sum(name not in self.patch.inputs for name in self.patch.names[1:])
 
     def middle(self, form: Form) -> float:
         """The middle of the range of a quantity that one signal holds."""
@@ -65,7 +82,10 @@ def choose_speed(survey: Survey, machine: Machine) -> float:
         )
     busiest = max(fast.rate, _BRISK / survey.system.duration, _forcing_pace(survey.system))
     usual = min(_USUAL / lag, most / 4) * fast.rate / busiest
-    return float(f"{np.clip(_SLOW / longest * ratio, usual, most) / fast.rate:.2g}")
+    slopes = survey.system.slopes(survey.t, survey.state, survey.inputs)
+    peaks = 2 * np.abs(slopes).max(axis=1) / (survey.high - survey.low)
+    needed = _SLOW / longest * fast.rate / max(peaks.min(), slow.rate)
+    return float(f"{np.clip(needed, usual, most) / fast.rate:.2g}")
 
 
 def _forcing_pace(system: System) -> float:
@@ -78,8 +98,8 @@ def _forcing_pace(system: System) -> float:
     return max(paces)
 
 
-def lay_out(survey: Survey, machine: Machine, speed: float, accuracy: float, finer: int) -> Design:
-    """A design whose functions are within `accuracy`, on a patch that is so much `finer`."""
+def lay_out(survey: Survey, machine: Machine, speed: float, effort: Effort) -> Design:
+    """A design for the cells of `machine`."""
     if (seconds := survey.system.duration / speed) > _LONGEST:
         fault, remedy = "the system is too slow for the filters", "give a higher speed"
         if survey.system.matrix is None and survey.fastest.rate * speed > 1:
@@ -89,22 +109,18 @@ def lay_out(survey: Survey, machine: Machine, speed: float, accuracy: float, fin
             f"{_LONGEST:,.0f} s; {remedy}, or shorten the duration"
         )
     for fill in _FILLS:
-        try:
-            return _lay_out(survey, Lowering(survey, Patch(machine, finer), accuracy), speed, fill)
-        except TooFast as error:
-            excess = error.excess
+        lowering = Lowering(survey, Patch(machine, effort.finer), effort.accuracy)
+        with suppress(TooFast):
+            return _lay_out(survey, lowering, speed, fill, effort.trim)
     what, remedy = str(survey.fastest), "give a lower speed, or none"
     if (matrix := survey.system.matrix) is not None:
-        hertz = np.abs(np.linalg.eigvals(matrix[:, : len(matrix)])).max() / (2 * np.pi)
-        what = f"the pole at {hertz:.4g} Hz"
-        remedy = f"lower it, or run it in slow motion with speed={0.3 * speed / excess:.1g}"
-    raise CompileError(
-        f"{what} is too fast for filters of {machine.switch.tau_min:g} s, by {excess:.3g} times; "
-        f"{remedy}"
-    )
+        pole = np.abs(np.linalg.eigvals(matrix[:, : len(matrix)])).max()
+        what, slower = f"the pole at {pole / 2 / np.pi:.4g} Hz", 1.5 / machine.switch.tau_min / pole
+        remedy = f"lower it, or run it in slow motion with speed={min(slower, speed / 2):.1g}"
+    raise CompileError(f"{what} is too fast for filters of {machine.switch.tau_min:g} s; {remedy}")
 
 
-def _lay_out(survey: Survey, lowering: Lowering, speed: float, fill: float) -> Design:
+def _lay_out(survey: Survey, lowering: Lowering, speed: float, fill: float, trim: float) -> Design:
     system, patch = survey.system, lowering.patch
     later = survey.state + lowering.moment * system.slopes(survey.t, survey.state, survey.inputs)
     states = {}
@@ -122,7 +138,7 @@ def _lay_out(survey: Survey, lowering: Lowering, speed: float, fill: float) -> D
         )
         lowering.forms[Symbol(name)] = inputs[name]
     for name, start in zip(system.rates, system.initial, strict=True):
-        _integrate(lowering, survey, name, start, speed)
+        _integrate(lowering, survey, name, start, speed * trim)
     outputs = {name: _output(lowering, survey, name, speed) for name in system.outputs}
 
     channels = [k for name in patch.inputs for k, each in enumerate(patch.names) if each == name]
@@ -184,7 +200,8 @@ def _ahead(lowering: Lowering, form: Form, lags: int, speed: float) -> Form:
         for k, weight in form.weights.items()
     )
     sources = list(form.weights)
-    if len(direct := [k for k, lag in lowering.lags.items() if not lag]) <= 12:
+    direct = [k for k, lag in lowering.lags.items() if not lag]
+    if len(direct) <= min(_FEW, lowering.patch.fan_in - 1 - len(sources)):
         sources += [k for k in direct if k not in sources]
     heard = np.array([lowering.volts[k][0] for k in sources])
     centres, mean = heard.mean(axis=1), np.mean(missing)

@@ -137,12 +137,18 @@ def program_of(
             )
         machine = calibration.machine
     speed = None if speed is None else positive("speed", speed)
-    routes, errors = best = fit(system, tolerance, speed, machine, calibration)
+    best = fit(system, tolerance, speed, machine, calibration)
+    routes, errors = best.routes, best.verdict.errors
     if best.error > tolerance:
+        remedy = (
+            "use a larger machine, " * bool(machine) + "shorten the duration, narrow the ranges,"
+        )
+        if system.matrix is not None:
+            remedy = "change the speed, so that the poles lie nearer to 10 Hz,"
         warnings.warn(
             f"{max(errors, key=errors.__getitem__)} is off by {best.error:.2%} of its range on "
             f"ideal chips, above the tolerance of {tolerance:.2%}, and more neurons do not mend "
-            "that; shorten the duration, narrow the inputs' ranges, or raise the tolerance",
+            f"that; {remedy} or raise the tolerance",
             NeurotileWarning,
             stacklevel=3,
         )

@@ -54,7 +54,7 @@ def system_of_lti(given: object, amplitude: object, duration: float | None) -> t
     a, b, c, d = scaled = _balanced(Realisation(a, b * reach, c, d * reach), shift)
     settling = _SETTLED / -poles.real[~lasting].max(initial=-np.inf) or 1.0
     if lasting.any():
-        duration = duration or _drifting_time(scaled, poles)
+        duration = duration or _drifting_time(scaled, poles, reach.max())
     bounds = _peaks(scaled, duration if lasting.any() else 2 * settling)
     ringing = np.abs(poles.imag).max(initial=1e-9)
     states, inputs, outputs = _labels("x", len(a)), _labels("u", len(reach)), _labels("y", len(c))
@@ -202,14 +202,13 @@ def _refuse_growth(poles: Any, duration: float | None) -> None:
         )
 
 
-def _drifting_time(system: Realisation, poles: Any) -> float:
+def _drifting_time(system: Realisation, poles: Any, amplitude: float) -> float:
     """How long an output may take to drift by some amplitudes, or to ring for a few periods."""
-    least = 8 * np.pi / np.abs(poles.imag).max() if np.abs(poles.imag).max() > 1e-3 else 0
+    ringing = np.abs(poles.imag).max()
+    least = 8 * np.pi / ringing if ringing > 1e-3 else 0
+    room = _DRIFT[0] * amplitude + np.abs(system.d).max()
     for seconds in _DRIFT[1] / 2.0 ** np.arange(10):
-        if (
-            seconds < 2 * least
-            or max(_peaks(system, seconds)[len(system.a) :]) <= _DRIFT[0] + np.abs(system.d).max()
-        ):
+        if seconds < 2 * least or max(_peaks(system, seconds)[len(system.a) :]) <= room:
             break
     return float(max(seconds, least))
 

@@ -32,6 +32,7 @@ from neurotile.sim.stimulus import Inputs, Waveform
 _SAMPLES = 1000  # of a run, by default
 _MOST_LOOKS = 20_000  # at the ranges, if those are more than the samples
 _LONGEST = 3e6  # of the fastest variable's crossings, in a run
+_LENIENCE = 1.1  # times its range, that an input may take
 _TUNED = 3  # times the tolerance: a larger error after tuning warns
 
 
@@ -50,11 +51,8 @@ class Program:
         chips: str = "ideal chips",
         /,
     ) -> None:
-        self._routes, self._design, self._system = (
-            routes,
-            routes.design,
-            routes.design.survey.system,
-        )
+        self._routes, self._design = routes, routes.design
+        self._system = routes.design.survey.system
         self._codes, self._errors, self._tolerance, self._chips = codes, errors, tolerance, chips
 
     @cached_property
@@ -183,7 +181,7 @@ class Program:
             with connect(self._routes.machine, device=device, seed=seed) as opened:
                 return self.tune(opened)
         codes = tune(routes := self._routes.on(driver.machine), driver)
-        errors = running.errors_of(self._design, routes.configuration(codes.words), Chips(driver))
+        errors, _ = running.judge(self._design, routes.configuration(codes.words), Chips(driver))
         tuned = Program(routes, codes, errors, self._tolerance, "the tuned chips")
         driver.configure(tuned.configuration)
         if tuned.error > max(_TUNED * self._tolerance, 2 * self.error):
@@ -227,12 +225,8 @@ class Program:
             )
         check_memory(samples := int(duration / sample + 1e-6) + 1, len(self._design.watches))
         grid = running.input_grid(self._design, duration, sample)
-        return (
-            np.arange(samples, dtype=np.float64) * sample,
-            sample,
-            running.waveforms(self._system, inputs, grid),
-            grid,
-        )
+        t: Floats = np.arange(samples, dtype=np.float64) * sample
+        return t, sample, running.waveforms(self._system, inputs, grid), grid
 
     def _trace(self, t: Floats, outputs: list[Floats]) -> Trace:
         named = dict(zip(self._design.outputs, outputs, strict=True))
@@ -246,11 +240,10 @@ class Program:
         design, top = self._design, self._design.patch.top
         labels = members(design.inputs) | {TIME: [str(each) for each, _ in design.forcing]}
         for port, (seconds, values) in volts.items():
-            outside = (np.abs(values / top - 0.5) > 0.55 * FILL) & (seconds * self.speed <= end)[
-                :, None
-            ]
-            for row, column in np.argwhere(outside)[:1]:
-                yield max(seconds[row] * self.speed, 0), f"the input {labels[port][column]}"
+            t = seconds * self.speed
+            played = values[: np.searchsorted(t, end) + 1]
+            for row, column in np.argwhere(np.abs(played / top - 0.5) > _LENIENCE * FILL / 2)[:1]:
+                yield float(np.clip(t[row], 0, end)), f"the input {labels[port][column]}"
         for signal, low, high, what in design.watches:
             for row in np.flatnonzero((read.volts[signal] < low) | (read.volts[signal] > high))[:1]:
                 yield row * step, what
@@ -264,11 +257,10 @@ class Program:
     def __str__(self) -> str:
         design, machine = self._design, self._routes.machine
         forms: dict[str, Form] = design.inputs | design.outputs
-        neurons = sum(name not in design.patch.inputs for name in design.patch.names[1:])
         integrators = count(len(design.holds), "integrator")
         width = max(map(len, ["port", *forms]))
         lines = [
-            f"{count(neurons, 'neuron')} and {integrators} on {machine!r}",
+            f"{count(design.neurons, 'neuron')} and {integrators} on {machine!r}",
             f"a second on the machine is {self.speed:g} in the equations' time",
             f"{'port':{width}}  {'from':>10}  {'to':>10}  {'RMS error':>9}",
         ]

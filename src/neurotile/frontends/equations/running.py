@@ -21,7 +21,8 @@ from neurotile.sim.stimulus import Inputs, Waveform, as_signal, match_inputs
 
 _GRID = 10  # time constants of a neuron, between the calls of an input's function
 _MOST_CALLS = 200_000
-_JUDGED = 200  # samples of each probe
+_JUDGED = (200, 4000), (80, 240)  # samples of a probe: simulated, and through a slower driver
+_HASTE = 1e-3  # by which a run is slowed, to see what that would change
 _QUIETEST = 0.25  # of its whole range: the least by which an output's error is divided
 
 
@@ -44,6 +45,13 @@ class Readings(NamedTuple):
         """One quantity, in its own units."""
         ((signal, weight),) = form.weights.items()
         return weight * self.volts[signal] + form.constant
+
+
+class Verdict(NamedTuple):
+    """How some runs differ from SciPy's."""
+
+    errors: dict[str, float]  # each output's worst RMS error, as a share of its range
+    haste: float  # the share by which the machine's time seems to run fast
 
 
 def to_volts(form: Form, values: Any) -> Floats:
@@ -129,15 +137,20 @@ def play(
     return Readings(dict(zip(order, table.T, strict=True)), drift)
 
 
-def errors_of(design: Design, config: Configuration, chips: Chips) -> dict[str, float]:
-    """Each output's worst RMS error against SciPy over the probes, as a share of its range."""
-    survey, worst = design.survey, np.zeros(len(design.outputs))
-    times = [np.linspace(0, probe.horizon, _JUDGED + 1) for probe in survey.probes]
+def judge(design: Design, config: Configuration, chips: Chips) -> Verdict:
+    """Repeat the survey's probes on the machine, and compare them with SciPy's runs."""
+    survey = design.survey
+    crossings = 2 * survey.fastest.rate * max(probe.horizon for probe in survey.probes)
+    samples = int(np.clip(crossings, *_JUDGED[chips.driver is not None]))
+    times = [np.linspace(0, probe.horizon, samples + 1) for probe in survey.probes]
     truths = [probe.run.outputs(t) for probe, t in zip(survey.probes, times, strict=True)]
     whole = np.array([design.extent(form) for form in design.outputs.values()])
+    gaps, leads = [], []  # each run's errors, and those that a haste of 1 would give
     for probe, t, truth in zip(survey.probes, times, truths, strict=True):
-        density = np.clip(np.ceil(20 * survey.fastest.rate * t[1]), 5, 100)
-        grid = np.linspace(0, probe.horizon, _JUDGED * int(density) + 1)
+        density = np.clip(
+            np.ceil(20 * survey.fastest.rate * t[1]), 2400 // samples + 1, 60_000 // samples
+        )
+        grid = np.linspace(0, probe.horizon, samples * int(density) + 1)
         driven = dict(zip(design.inputs, probe.run.drive(grid), strict=True))
         waves = {
             port: Waveform(grid, np.column_stack([driven[name] for name in names]))
@@ -146,8 +159,11 @@ def errors_of(design: Design, config: Configuration, chips: Chips) -> dict[str, 
         readings = play(design, config, stimulus(design, waves, grid), len(t), t[1], chips)
         found = np.array([readings.of(form) for form in design.outputs.values()])
         spans = np.maximum(np.ptp(truth, axis=1), _QUIETEST * whole)
-        worst = np.maximum(worst, np.sqrt(np.mean((found - truth) ** 2, axis=1)) / spans)
-    return dict(zip(design.outputs, worst.tolist(), strict=True))
+        gaps.append((found - truth) / spans[:, None])
+        leads.append((truth - probe.run.outputs(t * (1 - _HASTE))) / _HASTE / spans[:, None])
+    worst = np.sqrt(np.mean(np.square(gaps), axis=2)).max(axis=0)
+    haste = np.vdot(gaps, leads) / (np.vdot(leads, leads) or 1)
+    return Verdict(dict(zip(design.outputs, worst.tolist(), strict=True)), float(haste))
 
 
 def _checked(size: int, what: str, values: object, rows: int | None) -> Floats:

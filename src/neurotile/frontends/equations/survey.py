@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from neurotile._checks.arrays import Floats, Mask
 from neurotile.errors import CompileError
-from neurotile.frontends.equations.expressions import Expression, Sum, Symbol, as_sum
-from neurotile.frontends.equations.faults import breakdown, check_domains, largest_term
+from neurotile.frontends.equations.expressions import Symbol, as_sum
+from neurotile.frontends.equations.faults import breakdown, check_domains
+from neurotile.frontends.equations.paces import Pace, fastest_pace, jacobians, slowest_pace
+from neurotile.frontends.equations.parser import TIME
 from neurotile.frontends.equations.reference import MOST_STEPS, Drive, Run, integrate
-from neurotile.frontends.equations.system import System, equation_of
+from neurotile.frontends.equations.system import System
 
 _POINTS = 400  # of each run that are kept: so many by time, and as many by step
 _WIDENING = 3.0, 12.0  # of a range, that a changing input may cause; the latter if all is linear
 _GROWTH = 10.0  # of a range in each of the last two quarters of a run, which is blowing up
 _NUDGE = 1e-5  # of its range, by which a twin run starts away from each variable
 _SENSITIVE, _TRUSTED = 1000, 30  # how much the gap to the twin may grow
-_LAGGING = 0.1  # of its travel, that a variable covers at under its slow pace
 
 
 class Probe(NamedTuple):
@@ -33,17 +34,6 @@ class Probe(NamedTuple):
     def steady(self) -> bool:
         """Whether its inputs are constant."""
         return not np.ptp(self.run.drive(self.run.t), axis=1).any()
-
-
-class Pace(NamedTuple):
-    """How often a variable would cross half its range in a unit of time, and the term at work."""
-
-    rate: float
-    variable: str
-    term: Expression
-
-    def __str__(self) -> str:
-        return f"the term {self.term} in {equation_of(self.variable)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +53,9 @@ class Survey:
 
 def survey(system: System) -> Survey:
     """Run a system with its inputs at the ends of their ranges, and moving between them."""
-    rng, free = (
-        np.random.default_rng(0),
-        np.array([k not in system.ranges for k in system.rates], bool),
-    )
-    limits = (
-        np.array([system.ranges.get(k, (-np.inf, np.inf)) for k in system.rates]).reshape(-1, 2).T
-    )
+    given = [system.ranges.get(name, (-np.inf, np.inf)) for name in system.rates]
+    rng, limits = np.random.default_rng(0), np.reshape(given, (-1, 2)).T
+    free = np.isinf(limits[0])
     with np.errstate(all="ignore"):
         steady = list(_steady_drives(system, rng))
         sizes = _sizes(system, steady, limits)
@@ -84,8 +70,8 @@ def survey(system: System) -> Survey:
         check_domains(system, system.values(t, state, inputs))
         low, high = np.where(free, _extent(state), limits)
         probes = [_probe(run, sizes, high - low, limits, rng) for run in runs]
-        fastest = _fastest(system, t, state, inputs, low, high)
-        slowest = _slowest(runs, high - low) or fastest
+        fastest = fastest_pace(system, t, state, inputs, low, high)
+        slowest = slowest_pace(runs, high - low) or fastest
     return Survey(system, probes, t, state, inputs, low, high, fastest, slowest)
 
 
@@ -109,7 +95,7 @@ def _moving_shapes(runs: list[Run], spans: Floats, rng: np.random.Generator) -> 
     """Slow steps, a sine at the system's own frequency, and a mixture of sines."""
     system, run = runs[0].system, max(runs, key=lambda run: run.t[-1])
     t, slow = np.linspace(0, run.t[-1], 16), 3 * np.pi / system.duration
-    slopes = _jacobians(system, t, run.at(t), run.drive(t), 1e-4 * spans[:, None] + 0 * t)
+    slopes = jacobians(system, t, run.at(t), run.drive(t), 1e-4 * spans[:, None] + 0 * t)
     ringing = [
         max(found, key=lambda pole: pole.imag / abs(pole)).imag  # the least damped
         for poles in np.linalg.eigvals(slopes)
@@ -143,16 +129,11 @@ def _sizes(system: System, drives: list[Drive], limits: Floats) -> Floats:
         [system.slopes(0.0, system.initial, each(0.0)) for each in drives], posinf=0, neginf=0
     )
     guess = max(start.max(initial=0), 1e-3 * np.abs(pushes).max(initial=0) * system.duration) or 1.0
-    rough = [
-        integrate(
-            system, each, np.full(len(start), 1e-3 * guess), bounds=(*limits,), precision=1e-5
-        )
-        for each in drives[:2]
-    ]
-    seen = np.max(
-        [start, *(np.quantile(np.abs(run.state), 0.9, axis=1) for run in rough if not run.broken)],
-        axis=0,
-    )
+    seen = start
+    for drive in drives[:2]:
+        run = integrate(system, drive, 0 * start + 1e-3 * guess, bounds=(*limits,), precision=1e-5)
+        if not run.broken:
+            seen = np.maximum(seen, np.quantile(np.abs(run.state), 0.9, axis=1))
     seen = np.where(seen > 0, seen, guess)
     return np.asarray(np.where(start > 1e-9 * seen, start, seen))
 
@@ -165,7 +146,7 @@ def _checked(run: Run) -> Run:
         raise breakdown(system, run.values, run.state, setting)
     if len(run.t) > MOST_STEPS:
         low, high = _extent(run.state)
-        pace = _fastest(system, run.t, run.state, run.drive(run.t), low, high)
+        pace = fastest_pace(system, run.t, run.state, run.drive(run.t), low, high)
         raise CompileError(
             f"{pace} is too fast for a duration of {system.duration:g}: {MOST_STEPS:,} steps reach "
             f"only t = {run.t[-1]:.3g}; slow that term, or shorten the duration"
@@ -183,7 +164,7 @@ def _checked(run: Run) -> Run:
 
 def _is_linear(system: System) -> bool:
     terms = (term for rate in system.rates.values() for term in as_sum(rate).parts)
-    return all(isinstance(term, Symbol) or term.symbols == {"t"} for term in terms)
+    return all(isinstance(term, Symbol) or term.symbols == {TIME} for term in terms)
 
 
 def _extent(state: Floats) -> tuple[Floats, Floats]:
@@ -215,7 +196,9 @@ def _points(
     return np.r_[t, t], state, np.hstack([inputs, moved[len(limits.T) :]])
 
 
-def _probe(run: Run, sizes: Floats, spans: Floats, limits: Floats, rng: Any) -> Probe:
+def _probe(
+    run: Run, sizes: Floats, spans: Floats, limits: Floats, rng: np.random.Generator
+) -> Probe:
     """A run and its horizon, which is early if the run magnifies the least error, as chaos does."""
     system = run.system
     if system.matrix is None and system.rates:
@@ -223,62 +206,8 @@ def _probe(run: Run, sizes: Floats, spans: Floats, limits: Floats, rng: Any) -> 
         start = system.initial + _NUDGE * spans * inward * rng.uniform(0.5, 1, len(spans))
         twin = integrate(system, run.drive, sizes, initial=start, bounds=(*limits,))
         t = run.t[run.t <= twin.t[-1]]
-        gaps = (
-            np.abs(twin.at(t) - run.state[:, : len(t)]) / spans[:, None] if not twin.broken else 0
-        )
-        growth = np.max(np.atleast_2d(gaps), axis=0) / _NUDGE
+        gaps = run.state[:, : len(t)] - (run if twin.broken else twin).at(t)
+        growth = np.max(np.abs(gaps) / spans[:, None], axis=0) / _NUDGE
         if growth.max() > _SENSITIVE:
             return Probe(run, float(t[(growth > _TRUSTED).argmax()]), True)
     return Probe(run, float(run.t[-1]), False)
-
-
-def _jacobians(system: System, t: Floats, state: Floats, inputs: Floats, steps: Floats) -> Floats:
-    """`[point, rate, variable]`, by differences over some `steps` `[variable, point]`."""
-    base, moves = system.slopes(t, state, inputs), np.eye(len(state))[:, :, None] * steps
-    columns = [(system.slopes(t, state + move, inputs) - base) / move.sum(axis=0) for move in moves]
-    found = np.reshape(columns, (len(state), *state.shape)).T
-    return np.asarray(np.nan_to_num(found, posinf=0, neginf=0))
-
-
-def _fastest(
-    system: System, t: Floats, state: Floats, inputs: Floats, low: Floats, high: Floats
-) -> Pace:
-    """The fastest motion, or else the fastest pull back towards the solution."""
-    names, half = list(system.rates), (high - low)[:, None] / 2
-    if not names:
-        return Pace(0.0, "", Sum(0.0))
-    speeds = np.nan_to_num(np.abs(system.slopes(t, state, inputs)) / half).max(axis=1)
-    values, name = system.values(t, state, inputs), names[speeds.argmax()]
-    motion = Pace(float(speeds.max()), name, largest_term(system.rates[name], values))
-    some = np.linspace(0, len(t) - 1, max(20_000 // len(names) ** 2, 10)).astype(int)
-    t, state, inputs = t[some], state[:, some], inputs[:, some]
-    steps = half / 50 * np.where(state > low[:, None] + half, -1, 1)
-    slopes = _jacobians(system, t, state, inputs, steps)
-    radii = np.abs(np.linalg.eigvals(slopes)).max(axis=1)
-    if radii.max() <= motion.rate / 4:
-        return motion
-    at = radii.argmax()
-    loops = np.abs(slopes[at] * slopes[at].T)
-    row, column = np.unravel_index(
-        (loops if loops.any() else np.abs(slopes[at])).argmax(), loops.shape
-    )
-    here = system.values(t[at], state[:, at], inputs[:, at])
-    near = here | {names[column]: state[column, at] + steps[column, at]}
-    return Pace(
-        max(float(radii[at]), motion.rate),
-        names[row],
-        largest_term(system.rates[names[row]], here, near),
-    )
-
-
-def _slowest(runs: list[Run], spans: Floats) -> Pace | None:
-    """The slowest pace at which any variable covers a fair part of its travel."""
-    system, paces = runs[0].system, []
-    travel = np.hstack([np.abs(np.diff(run.state)) for run in runs]) / spans[:, None]
-    speeds = 2 * travel / np.concatenate([np.diff(run.t) for run in runs])
-    for (name, rate), moves, speed in zip(system.rates.items(), travel, speeds, strict=True):
-        if moves.sum() > 0.5:
-            order = speed.argsort()
-            slow = speed[order[np.searchsorted(moves[order].cumsum(), _LAGGING * moves.sum())]]
-            paces.append(Pace(float(slow), name, largest_term(rate, runs[0].values)))
-    return min(paces, key=lambda pace: pace.rate, default=None)

@@ -78,20 +78,16 @@ class _Tuner:
         count = max(round(_SPAN * taus.max() / step), count)
         rows = np.tile(self._design.visited[0], (count, 1))
         for k, (each, tau) in enumerate(zip(parts, taus, strict=True)):
-            (gain, cancel), (start, rise, _) = (
-                codes.gains(each.state.lines),
-                each.ramp.course(codes),
-            )
+            gain, cancel = codes.gains(each.state.lines)
+            start, rise, _ = each.ramp.course(codes)
             centre = (top / 2 - codes.biases[each.state.signal] - cancel * (start + rise)) / gain
-            levels = self._rng.uniform(-1, 1, count)[
-                np.arange(count) // max(round(tau / 3 / step), 1)
-            ]
+            dwell = max(round(tau / 3 / step), 1)
+            levels = self._rng.uniform(-1, 1, count)[np.arange(count) // dwell]
             rows[:, k] = (centre + levels * top * min(0.55 / gain, 0.3)).clip(top / 20, top * 0.9)
         rows[:, : len(parts)] /= self._through
         volts = self._read(self._drives, self._holds[1], rows.clip(0, top), step)
-        self._through = (volts[:, self._drives].mean(0) / rows[:, : len(parts)].mean(0)).clip(
-            0.5, 2
-        )
+        through = volts[:, self._drives].mean(axis=0) / rows[:, : len(parts)].mean(axis=0)
+        self._through = through.clip(0.5, 2)
         for neuron in self._ramps + self._states:
             self._fit_filter(neuron, volts, step)
 
@@ -115,10 +111,8 @@ class _Tuner:
         words = np.where(np.isin(codes.targets, neurons), 0, codes.words)
         words[holds] = np.abs(codes.table[holds] - 1).argmin(axis=1)
         self._driver.configure(self._routes.configuration(words, held=True))
-        volts, given = (
-            np.zeros((len(rows), len(self._names))),
-            [*dict.fromkeys([HOLD, *self._patch.inputs])],
-        )
+        volts = np.zeros((len(rows), len(self._names)))
+        given = dict.fromkeys([HOLD, *self._patch.inputs])  # the order of the rows' columns
         channels = [k for name in given for k in np.flatnonzero(self._names == name)]
         volts[:, REFERENCE] = machine.reference
         volts[:, channels] = machine.dac.decode(machine.dac.encode(rows))

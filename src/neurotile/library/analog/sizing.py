@@ -17,13 +17,7 @@ _VISITS = 400
 
 
 class TooFast(ParameterError):
-    """A state moves `excess` times as fast as the shortest filter and the largest gain allow."""
-
-    def __init__(self, excess: float) -> None:
-        super().__init__(
-            f"this circuit is {excess:.2g} times as fast as the filters allow; slow it down"
-        )
-        self.excess = excess
+    """A state moves faster than the shortest filter and the largest gain allow."""
 
 
 def chain_depth(levels: Floats) -> int:
@@ -57,7 +51,7 @@ def loop_gains(
         strays = np.abs(drives - top / 2).max(axis=2) / (_DRIVE * top)
         if (enough := np.flatnonzero(strays.min(axis=1) <= 1)).size:
             return float(tau), float(gains[enough[0]]), float(cancels[strays[enough[0]].argmin()])
-    raise TooFast(float(strays.min()))
+    raise TooFast("this circuit is too fast for the filters; slow it down")
 
 
 def rectifier_slopes(fit: Hinges, levels: Floats, top: float, reference: float) -> Floats:
