@@ -9,6 +9,20 @@ from neurotile.machine import Configuration, Machine
 from neurotile.sim import Device, Simulator
 from neurotile.sim.device import Converters
 from neurotile.sim.device.converters import ConverterPair
+from neurotile.sim.engine import State
+from neurotile.sim.layer import Layer
+
+
+class _Solved(Simulator):
+    """A simulator that can take over from a `Layer`, and hand over to one."""
+
+    @property
+    def now(self) -> int:
+        return self._engine.now
+
+    def follow(self, layer: Layer) -> None:
+        passive = self._circuit.units - self._circuit.neurons
+        self._engine.load(State(layer.now, np.pad(layer.outputs, (0, passive))))
 
 
 class Analog:
@@ -17,22 +31,33 @@ class Analog:
     def __init__(self, machine: Machine, device: Device, seed: int) -> None:
         self.converters = ConverterPair(machine, device.get(Converters))
         self._device, self._seed = device, seed
-        self._simulator: Simulator | None = None
+        self._running: Layer | _Solved | None = None
+        self._layer: Layer | None = None  # with the latest switches
         self._line = 0.0  # the voltage left on the multiplexer's common line
 
     @property
-    def simulator(self) -> Simulator:
-        """The simulator, which exists from the first `load`."""
-        if self._simulator is None:
+    def simulator(self) -> "Layer | _Solved":
+        """What simulates the chips, which exists from the first `load`."""
+        if self._running is None:
             raise HostError("the machine has no configuration; call configure first")
-        return self._simulator
+        return self._running
 
     def load(self, config: Configuration) -> None:
         """Change the settings and the pads at this instant."""
-        if self._simulator is None:
-            self._simulator = Simulator(config, device=self._device, seed=self._seed)
+        old, layer = self._running, self._layer
+        if layer is None or not layer.has_switches_of(config):
+            layer = Layer(config, self._device, self._seed)
+        if layer.take(config):
+            if old is not None:
+                layer.now, layer.outputs = old.now, old.outputs
+            self._running = layer
+        elif isinstance(old, _Solved):
+            old.reconfigure(config)
         else:
-            self._simulator.reconfigure(config)
+            self._running = solved = _Solved(config, device=self._device, seed=self._seed)
+            if old is not None:
+                solved.follow(old)
+        self._layer = layer
 
     def discharge(self) -> None:
         """Bring every neuron and filter to 0 V."""

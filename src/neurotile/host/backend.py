@@ -37,6 +37,15 @@ class Schedule:
         others = [self.end, self.latch[0]] if self.latch else [self.end]
         return np.unique(np.concatenate([self.steps, self.scans, self.discharges, others]))
 
+    def is_measure(self) -> bool:
+        """Whether it is steps of equal length, each read at its end, as `Driver.measure` makes."""
+        if self.latch or self.live or not 0 < len(self.scans) == len(self.steps):
+            return False
+        ends = self.scans[0] * np.arange(1, len(self.scans) + 1)
+        even = (self.scans == ends).all() and (self.steps == ends - ends[0]).all()
+        drains = not len(self.discharges) or np.array_equal(self.discharges, self.steps)
+        return bool(even and drains and 0 < self.end == ends[-1])
+
     def cut(self, at: int) -> tuple[Self, Self]:
         """What comes before a latch at tick `at`, and what after. Neither has the latch."""
         steps, scans, discharges = self.steps, self.scans, self.discharges

@@ -1,5 +1,7 @@
 """The fast back end: the analog simulator and its converters, with no logic and no serial line."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from neurotile._checks.arrays import Ints
@@ -10,6 +12,7 @@ from neurotile.machine import Configuration, Machine, Settings
 from neurotile.machine.board import ControlBoard, scan_timing, settle_cycles
 from neurotile.machine.netlist import trace_nets
 from neurotile.sim import Device
+from neurotile.sim.layer import Layer
 
 _BLOCK = 1 << 18  # readings converted at once: few calls, on arrays that stay in cache
 
@@ -49,42 +52,53 @@ class BehaviouralBackend:
 
     def play(self, schedule: Schedule) -> Codes:
         """Step the simulator from one instant of the schedule to the next."""
-        analog, simulator, probes = self._analog, self._analog.simulator, schedule.probes
+        analog, probes = self._analog, schedule.probes
+        settling = settle_cycles(self._board) / self.rate
+        if isinstance(analog.simulator, Layer) and len(probes) and schedule.is_measure():
+            return self._measure(analog.simulator, schedule, settling)
         # A read takes a whole scan at once, or one neuron of a live scan.
         reads, width = schedule.scans, len(probes)
         if schedule.live and width:
             reads, width = (reads[:, None] + self.skew(probes)).ravel(), 1
         groups = probes.reshape(-1, width) if width else probes[None]
-        instants = np.union1d(schedule.instants(), reads)
         reading, draining, stepping = (
-            np.isin(instants, each).tolist()
-            for each in (reads, schedule.discharges, schedule.steps)
+            set(each.tolist()) for each in (reads, schedule.discharges, schedule.steps)
         )
-        spans = np.append(np.diff(instants) / self.rate, 0).tolist()
-        latch = int(np.searchsorted(instants, schedule.latch[0])) if schedule.latch else -1
-        settling = settle_cycles(self._board) / self.rate
+        latch, latched = schedule.latch or (schedule.end, None)
+        instants = sorted({latch, schedule.end}.union(reading, draining, stepping))
 
         inputs = iter(analog.converters.dac(schedule.codes))
         codes = np.empty((len(reads), width), np.uint16)
         block = np.empty((min(len(reads), _BLOCK // max(width, 1) + 1), width))
         done = held = 0
-        for k, span in enumerate(spans):
-            if reading[k]:
-                block[held] = simulator.outputs[groups[(done + held) % len(groups)]]
+        for now, then in pairwise([*instants, instants[-1]]):
+            if now in reading:
+                block[held] = analog.simulator.outputs[groups[(done + held) % len(groups)]]
                 held += 1
                 if held == len(block) or done + held == len(reads):
                     converted = analog.convert(block[:held].ravel(), settling)
                     codes[done : done + held] = converted.reshape(held, width)
                     done, held = done + held, 0
-            if k == latch and schedule.latch:
-                self.update(schedule.latch[1])
-            if draining[k]:
+            if latched and now == latch:
+                self.update(latched)
+            if now in draining:
                 analog.discharge()
-            if stepping[k]:
+            if now in stepping:
                 volts = next(inputs)
-            if span:
-                simulator.advance(volts, span)
+            if then > now:
+                analog.simulator.advance(volts, (then - now) / self.rate)
         return codes.reshape(len(schedule.scans), len(probes))
+
+    def _measure(self, layer: Layer, schedule: Schedule, settling: float) -> Codes:
+        """Many rows at a time."""
+        analog, wait = self._analog, schedule.end // len(schedule.steps) / self.rate
+        codes = np.empty((len(schedule.scans), len(schedule.probes)), np.uint16)
+        size = _BLOCK // (self.machine.tiles * self.machine.lines) + 1
+        for rows in (slice(first, first + size) for first in range(0, len(codes), size)):
+            volts = analog.converters.dac(schedule.codes[rows])
+            outputs = layer.run(volts, wait, discharge=bool(len(schedule.discharges)))
+            codes[rows].flat = analog.convert(outputs[:, schedule.probes].ravel(), settling)
+        return codes
 
     def close(self) -> None:
         """There is nothing to free."""

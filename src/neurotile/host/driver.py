@@ -34,6 +34,7 @@ class Driver:
         self._problem = "the machine has no configuration; call configure first"
         self._stimulus = Stimulus({}, None)
         self._encoder: Encoder  # from the first `configure`
+        self._everything: _Scan  # likewise
         self._pending: tuple[int, Configuration] | None = None
         self._populations: dict[str, Ints] = {}
         self._now = 0  # ticks
@@ -69,6 +70,7 @@ class Driver:
         self._config, self._pending, self._now = config, None, 0
         self._encoder = Encoder(config)
         self._populations = {k: np.array(v) for k, v in config.symbols.populations.items()}
+        self._everything = _Scan(Probes(self._populations, None))
         self.stimulate(dict.fromkeys(config.symbols.inputs, 0.0))
 
     def update(self, change: Configuration | Settings, *, at: float | None = None) -> None:
@@ -252,7 +254,7 @@ class Driver:
     def _scan(self, record: Record) -> "_Scan":
         if self._config is None:
             raise HostError(self._problem)
-        return _Scan(Probes(self._populations, record))
+        return self._everything if record is None else _Scan(Probes(self._populations, record))
 
 
 class _Scan:

@@ -6,6 +6,7 @@ from a configuration's own bits, so new codes can be written without routing aga
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from neurotile.machine import Configuration, Machine
 from neurotile.machine.chips import nearest_tau_code
 from neurotile.machine.configuration import require_configuration
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
+from neurotile.machine.settings import with_weights
 from neurotile.network import Network
 from neurotile.network.language import require_network
 
@@ -151,7 +153,8 @@ class Synapses:
         """The configuration that holds the codes nearest to `gains`."""
         code = self._config.machine.synapse.gains
         self._settings.weights.flat[self._places] = code.encode(np.bincount(self._shared, gains))
-        return self._config.with_settings(self._settings)
+        bits = with_weights(self._config.machine, self._config.bits, self._settings.weights)
+        return replace(self._config, bits=bits)
 
 
 def _wanted(

@@ -78,6 +78,11 @@ class GainCode:
         levels.flags.writeable = False
         return levels
 
+    @cached_property
+    def _codes(self) -> NDArray[np.int64]:
+        """The first code of each level."""
+        return np.unique(self.table, return_index=True)[1]
+
     @property
     def largest(self) -> float:
         """The largest gain of one synapse."""
@@ -95,7 +100,7 @@ class GainCode:
     def encode(self, gains: ArrayLike) -> NDArray[np.uint16]:
         """The words of the `nearest` gains."""
         gains = np.asarray(gains, dtype=np.float64)
-        code = np.unique(self.table, return_index=True)[1][nearest_level(self.levels, gains)]
+        code = self._codes[nearest_level(self.levels, gains)]
         return np.asarray(code | ((gains < 0) & (code > 0)) << self.bits, dtype=np.uint16)
 
 

@@ -30,7 +30,7 @@ class Field:
     offset: int
     meaning: str
 
-    @property
+    @cached_property
     def bits(self) -> int:
         """Bits in the whole field."""
         return math.prod(self.shape) * self.width
@@ -48,7 +48,7 @@ class Register:
     kind: ChipKind
     fields: tuple[Field, ...]
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Length in bytes."""
         return -(-sum(field.bits for field in self.fields) // 8)
@@ -59,14 +59,18 @@ class Register:
         bits = np.zeros((chips, 8 * self.size), dtype=np.uint8)
         for field in self.fields:
             words = values[field.name].reshape(chips, math.prod(field.shape))
+            span = bits[:, field.offset : field.offset + field.bits]
+            if words.dtype == bool and field.width == 1:
+                span[:] = words
+                continue
             if words.size and (words.min() < 0 or int(words.max()) >> field.width):
                 raise ParameterError(
                     f"{field.name} holds codes from 0 to {(1 << field.width) - 1}, "
                     f"not {words.min() if words.min() < 0 else words.max()}"
                 )
-            span = bits[:, field.offset : field.offset + field.bits]
+            words = words.astype(np.uint16)
             for bit in range(field.width):
-                span[:, bit :: field.width] = words.astype(np.uint16) >> bit & 1
+                span[:, bit :: field.width] = words >> bit & 1
         return np.packbits(bits, axis=1, bitorder="little")
 
     def unpack(self, data: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
@@ -155,6 +159,11 @@ class Layout:
                     )
                     offset += register.size
         return tuple(chips)
+
+    @cached_property
+    def weight_bytes(self) -> NDArray[np.int64]:
+        """Where the synapse chips lie in a bitstream, as `[chip, byte]` in the order of tiles."""
+        return self.offsets["synapse"].reshape(-1, 1) + np.arange(self.synapse.size)
 
     @cached_property
     def chips(self) -> tuple[Chip, ...]:

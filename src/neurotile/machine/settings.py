@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from neurotile._checks.scalars import instance
@@ -49,7 +48,7 @@ class Settings:
         values: dict[str, Any] = {}
         for kind, register in layout.registers.items():
             offsets = layout.offsets[kind]
-            data = sliding_window_view(stream, register.size)[offsets.ravel()]
+            data = _windows(stream, register.size)[offsets.ravel()]
             for name, words in register.unpack(data).items():
                 values[name] = words.reshape(offsets.shape + words.shape[1:])
         for name in ("filter_tau", "weights", "floors"):  # a code of one bit is still a number
@@ -68,9 +67,28 @@ class Settings:
                 field.name: getattr(self, field.name).reshape(len(offsets), *field.shape)
                 for field in register.fields
             }
-            windows = sliding_window_view(stream, register.size, writeable=True)
-            windows[offsets] = register.pack(values)
+            _windows(stream, register.size)[offsets] = register.pack(values)
         return stream.tobytes()
+
+
+def _windows(stream: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
+    """A view of the `size` bytes from each offset."""
+    return np.ndarray((len(stream) - size + 1, size), np.uint8, stream, strides=(1, 1))
+
+
+def read_weights(machine: Machine, bits: bytes) -> NDArray[np.unsignedinteger[Any]]:
+    """The `weights` of a bitstream, without the cost of decoding its switches."""
+    layout = layout_of(machine)
+    words = layout.synapse.unpack(np.frombuffer(bits, np.uint8)[layout.weight_bytes])["weights"]
+    return words.reshape(machine.tiles, machine.lines, -1)
+
+
+def with_weights(machine: Machine, bits: bytes, words: NDArray[np.unsignedinteger[Any]]) -> bytes:
+    """A bitstream with other `weights`."""
+    layout, stream = layout_of(machine), np.frombuffer(bits, np.uint8).copy()
+    places = layout.weight_bytes
+    stream[places] = layout.synapse.pack({"weights": words.reshape(len(places), -1)})
+    return stream.tobytes()
 
 
 def check_length(machine: Machine, bits: bytes) -> None:
