@@ -10,8 +10,9 @@ import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
-from neurotile._checks.arrays import Floats, Ints
+from neurotile._checks.arrays import Floats, Ints, floats
 from neurotile._checks.scalars import whole
 from neurotile.errors import NeurotileError, NeurotileWarning, ParameterError
 
@@ -57,6 +58,35 @@ def require_fitted(estimator: Estimator) -> None:
     """Refuse an estimator whose `fit` has not finished."""
     if not estimator.__sklearn_is_fitted__():
         raise NotFittedError(f"this {type(estimator).__name__} is not fitted yet; call fit first")
+
+
+def rows_of(estimator: Estimator, X: Any, *y: Any, reset: bool, **options: Any) -> Any:
+    """Data as scikit-learn checks it. Without `reset`, the estimator must be fitted."""
+    if not reset:
+        require_fitted(estimator)
+        if _is_plain(estimator, X, *y):  # the whole check would take longer than an online step
+            return (X, *y) if y else X
+    with own_errors():
+        return validate_data(estimator, X, *y, reset=reset, dtype=np.float64, **options)
+
+
+def _is_plain(estimator: Estimator, X: Any, y: Any = None) -> bool:
+    """Whether rows and their labels are already what the check would return."""
+    if (
+        type(X) is not np.ndarray
+        or X.dtype != np.float64
+        or hasattr(estimator, "feature_names_in_")
+    ):
+        return False
+    rows = X.shape[1:] == (estimator.n_features_in_,) and len(X) > 0 and np.isfinite(X).all()
+    return rows and (y is None or (type(y) is np.ndarray and y.shape == X.shape[:1]))
+
+
+def measured(name: str, given: object, shape: tuple[int, ...]) -> Floats:
+    """What other hardware computed in a rule's place."""
+    if (values := floats(name, given)).shape != shape:
+        raise ParameterError(f"{name} has shape {values.shape}; give {shape}")
+    return values
 
 
 def flag(name: str, value: object) -> bool:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from neurotile._checks.arrays import Array, Floats, Ints, Mask
 from neurotile.sim.circuit import Circuit
+from neurotile.sim.device.mirrors import bow_of
 from neurotile.sim.structure import find_loops, owners
 
 LEAK = 1e-10
@@ -42,6 +43,10 @@ def slopes_at(circuit: Circuit, signals: Floats, sums: Floats | None = None) -> 
     bends, sharp_signals = _slope(circuit.heard, signals)
     gains, sharp_units = _slope(circuit.targets, circuit.sums(signals) if sums is None else sums)
     hears = circuit.gains.copy()
+    if circuit.bows is not None:
+        bowed = circuit.bows @ diags_array(_slope(bow_of, circuit.heard(signals))[0])
+        bowed.resize(hears.shape)
+        hears = csr_array(hears + bowed)
     hears.data *= np.where(owners(hears) < circuit.neurons, bends[hears.indices], 1)
     return Slopes(hears, gains, sharp_signals, sharp_units)
 

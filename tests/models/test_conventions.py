@@ -2,6 +2,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from neurotile import models
+from neurotile.models import gallery
 
 KERNELS = [models.NGramKernel, models.FisherKernel, models.FSAKernel, models.SubsequenceKernel]
 
@@ -12,6 +13,10 @@ KERNELS = [models.NGramKernel, models.FisherKernel, models.FSAKernel, models.Sub
         models.CascadeSVC(kernel="precomputed", n_partitions=2),
         models.NewscastEM(),
         models.NewscastEM(2, partial=True, peers="cache"),
+        gallery.OnlineICA(),
+        gallery.TopographicICA(1, max_iter=5),
+        gallery.Lightness(),
+        gallery.ROMMA(2, max_iter=1),
     ]
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -19,7 +24,9 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(
+    "kernel", [*KERNELS, gallery.BlindDeconvolution, gallery.Committee, gallery.DendriticCell]
+)
 @pytest.mark.parametrize(
     "check",
     [

@@ -76,6 +76,7 @@ def ngspice_ac(config, inputs, channel, folder, **chips):
         (2, nt.Machine(2, 2), QUIET + nt.Mismatch.level(0.1)),
         (3, curves.machine(curves.SIGMOID, curves.COMPRESSING), None),
         (4, curves.machine(curves.NEURONS["signed"]), QUIET),
+        (5, None, nt.Cells.gf180().device().without(Noise, Converters)),
     ],
 )
 def test_it_agrees_with_ngspices_ac_analysis(seed, machine, device, tmp_path):

@@ -3,6 +3,7 @@ from .differentiable import Differentiable as Differentiable
 from .examples import Examples as Examples
 from .local import MemoryTuner as MemoryTuner
 from .perturbation import perturb as perturb
+from .signed import SignedLayer as SignedLayer
 from .synapses import compile_trainable as compile_trainable
 from .synapses import rewrite as rewrite
 from .synapses import rounded as rounded

@@ -1,0 +1,10 @@
+from .attractors import CoupledAttractors as CoupledAttractors
+from .committee import Committee as Committee
+from .deconvolution import BlindDeconvolution as BlindDeconvolution
+from .dendrites import DendriticCell as DendriticCell
+from .figure_ground import FigureGround as FigureGround
+from .ica import OnlineICA as OnlineICA
+from .lightness import Lightness as Lightness
+from .policy import PolicyGradient as PolicyGradient
+from .romma import ROMMA as ROMMA
+from .topographic import TopographicICA as TopographicICA
