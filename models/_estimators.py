@@ -79,7 +79,7 @@ def _is_plain(estimator: Estimator, X: Any, y: Any = None) -> bool:
     ):
         return False
     rows = X.shape[1:] == (estimator.n_features_in_,) and len(X) > 0 and np.isfinite(X).all()
-    return rows and (y is None or (type(y) is np.ndarray and y.shape == X.shape[:1]))
+    return bool(rows) and (y is None or (type(y) is np.ndarray and y.shape == X.shape[:1]))
 
 
 def measured(name: str, given: object, shape: tuple[int, ...]) -> Floats:

@@ -121,6 +121,7 @@ class Layer:
     def _lines(self) -> _Lines | None:
         """None if a wire needs a state of its own, or the neurons meet slewing or quick noise."""
         settings, fed = self._settings, self._fed
+        assert fed is not None
         settings.weights[:] = 0
         settings.weights[fed, 0] = 1
         parts = realise(self._config.with_settings(settings), self._device, self._seed)
@@ -172,7 +173,7 @@ class Layer:
         self.now, self.outputs = self.now + len(rows) * ticks, outputs[-1].copy()
         return np.asarray(outputs)
 
-    def _noise_at(self, noise: NoiseStream, ticks: Floats) -> Floats:
+    def _noise_at(self, noise: NoiseStream, ticks: Array) -> Floats:
         knots, parts = np.divmod(ticks / noise.period, 1)
         values = np.empty((len(ticks), len(self.outputs)))
         pages, rows = np.divmod(knots.astype(np.int64), _KNOTS)

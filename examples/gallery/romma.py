@@ -25,19 +25,18 @@ train, test, taught, wanted = train_test_split(images, labels, train_size=1200, 
 
 def on_chips(device):
     """The share of test images that are wrong, and the mistakes so far at each training image."""
-    model, mistakes, sizes = ROMMA(), [0], np.ones(10)
+    model, mistakes = ROMMA(), [0]
     first = np.eye(1, 62, 61).repeat(10, axis=0)  # only the constant counts
 
     def read(x):
-        return layer(np.column_stack([x, np.ones(len(x))])) * sizes
+        return layer(np.column_stack([x, np.ones(len(x))]))
 
     with SignedLayer(first, inputs=(0, 1), outputs=4, device=device, seed=SEED) as layer:
         for k in np.tile(range(len(train)), EPOCHS):
             model.partial_fit(train[[k]], taught[[k]], range(10), scores=read(train[[k]]))
             if model.mistakes_ > mistakes[-1]:
                 weights = np.column_stack([model.coef_, model.intercept_])
-                sizes = np.linalg.norm(weights, axis=1)  # they grow, so the chips get directions
-                layer.write(weights / sizes[:, None])
+                layer.write(weights / np.linalg.norm(weights, axis=1, keepdims=True))
             mistakes.append(model.mistakes_)
         return np.mean(read(test).argmax(axis=1) != wanted), mistakes
 

@@ -15,7 +15,7 @@ from neurotile.learn import SignedLayer
 from neurotile.models.gallery import OnlineICA
 from neurotile.sim import Sound
 
-SEED, RATE, SAMPLES, STEPS, BATCH = 0, 8000, 24_000, 60, 16
+SEED, RATE, SAMPLES, STEPS, BATCH = 0, 8000, 24_000, 100, 24
 FOLDER = Path(os.environ.get("NEUROTILE_DATA", ""), "fsdd")
 CHIPS = {"device": nt.Device.typical() + nt.Mismatch.level(0.1), "seed": SEED}
 rng, t = np.random.default_rng(SEED), np.arange(SAMPLES) / RATE
@@ -38,12 +38,14 @@ def clarity(outputs, voices):
 
 def separate(rows, **backend):
     """Learn on samples at random, and then play some rows."""
-    ica = OnlineICA(meta_rate=0)
+    ica, history = OnlineICA(0.1, meta_rate=0), []
     with SignedLayer(
         np.eye(2), inputs=np.abs(mixed).max(), outputs=20, **CHIPS, **backend
     ) as layer:
         for x in rng.choice(mixed, (STEPS, BATCH)):
             layer.write(ica.partial_fit(x, outputs=layer(x)).components_)
+            history.append(ica.components_)
+        layer.write(np.mean(history[-STEPS // 3 :], axis=0))  # which evens out the last steps
         return layer(mixed[rows])
 
 

@@ -60,7 +60,7 @@ class Committee(ClassifierMixin, Estimator):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The weighted votes `(trials, classes)` in the trials `X`."""
-        return np.einsum("tec,e->tc", self._votes(X, reset=False), self.coef_, dtype=float)
+        return np.asarray(self._votes(X, reset=False).swapaxes(1, 2) @ self.coef_)
 
     def predict(self, X: ArrayLike) -> Ints:
         """The class with the most of them, in each of the trials `X`."""

@@ -74,7 +74,7 @@ class BlindDeconvolution(TransformerMixin, Estimator):
         y = taps @ self.components_.T if y is None else y
         lagged = self.taps(y)
         excess = (y[reach : len(y) - reach] ** 3).T @ lagged / len(lagged)
-        excess -= np.eye(*excess.shape, reach * channels)
+        excess -= np.eye(channels, taps.shape[1], reach * channels)
         # Row block q holds the filter delayed by q, so the product is a convolution.
         padded = np.pad(self.components_, [(0, 0), (reach * channels,) * 2])
         starts = channels * np.arange(2 * reach, -1, -1)

@@ -8,12 +8,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from neurotile._checks.arrays import Array, Floats
-from neurotile._checks.scalars import whole
+from neurotile._checks.scalars import finite, whole
 from neurotile.errors import ParameterError
 from neurotile.models._estimators import Estimator, measured, own_errors, rows_of
 
 _BLOCK = 500  # rows whose kernel values are worked out together
-_RUNAWAY = 1e200  # the squared length of weights that no margin bounds
+_RUNAWAY = 1e20  # the squared length of weights past which their terms cancel to noise
 
 
 class ROMMA(ClassifierMixin, Estimator):
@@ -23,6 +23,8 @@ class ROMMA(ClassifierMixin, Estimator):
     ----------
     degree
         Of the kernel `(1 + x · x')^degree`.
+    ridge
+        Added to the kernel of each row with itself. Above 0, it lets the classes overlap.
     max_iter
         The passes that `fit` makes, in the order of the rows.
 
@@ -36,8 +38,8 @@ class ROMMA(ClassifierMixin, Estimator):
         The corrections of all hyperplanes together, and the passes of `fit`.
     """
 
-    def __init__(self, degree: int = 1, *, max_iter: int = 3) -> None:
-        self.degree, self.max_iter = degree, max_iter
+    def __init__(self, degree: int = 1, *, ridge: float = 0.0, max_iter: int = 3) -> None:
+        self.degree, self.ridge, self.max_iter = degree, ridge, max_iter
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn afresh from the rows `X` and their labels `y`."""
@@ -61,11 +63,12 @@ class ROMMA(ClassifierMixin, Estimator):
         classes
             All labels, for a first call whose `y` lacks some.
         scores
-            `(rows, classes)`, to judge mistakes in place of the hyperplanes' own.
+            `(rows, classes)`, whose signs judge mistakes in place of the hyperplanes' own.
         """
         x, labels = rows_of(self, X, y, reset=not self._fitted)
         if not self._fitted:
             whole("degree", self.degree, 1, 20)
+            finite("ridge", self.ridge, 0)
             with own_errors():
                 check_classification_targets(labels)
             self.classes_ = np.unique(labels if classes is None else classes)
@@ -85,7 +88,7 @@ class ROMMA(ClassifierMixin, Estimator):
         scores, kernel = self._scores(x), self._kernel(x, x)
         kept, added = np.ones(len(self.classes_)), np.zeros(signs.shape)
         for row, sign in enumerate(signs):
-            g, k, n = scores[row].copy(), kernel[row, row], self._lengths
+            g, k, n = scores[row].copy(), kernel[row, row] + self.ridge, self._lengths
             judged = g if given is None else given[row]
             wrong = (sign * judged <= 0) & (sign * g < 1) & (k * n - g**2 > 1e-12 * k * n)
             if not wrong.any():
@@ -98,9 +101,7 @@ class ROMMA(ClassifierMixin, Estimator):
             self.mistakes_ += int(wrong.sum())
             if self._lengths.max() > _RUNAWAY:
                 self._fitted = False
-                raise ParameterError(
-                    "no hyperplane comes near to parting the classes; raise degree"
-                )
+                raise ParameterError("no hyperplane parts the classes; set ridge to 1 or so")
         self.dual_coef_ = self.dual_coef_ * kept[:, None]
         if (new := added.any(axis=1)).any():
             self.support_vectors_ = np.vstack([self.support_vectors_, x[new]])
@@ -119,13 +120,14 @@ class ROMMA(ClassifierMixin, Estimator):
         return np.asarray(self.dual_coef_.sum(axis=1))
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The scores `(rows, classes)` of `X`; for two classes, the second's less the first's."""
+        """The distances `(rows, classes)` of `X` past each hyperplane. Of two, their difference."""
         x = rows_of(self, X, reset=False)
         scores = np.vstack([self._scores(x[k : k + _BLOCK]) for k in range(0, len(x), _BLOCK)])
+        scores /= np.sqrt(self._lengths)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> Array:
-        """The label with the highest score, for each row of `X`."""
+        """The label with the greatest distance, for each row of `X`."""
         scores = self.decision_function(X)
         return np.asarray(self.classes_[scores.argmax(1) if scores.ndim > 1 else 1 * (scores > 0)])
 

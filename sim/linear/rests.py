@@ -98,16 +98,14 @@ def _starts(circuit: Circuit, inputs: Floats, named: Ints, count: int) -> Iterat
     yield circuit.sums(np.r_[inputs, follow(circuit, inputs, np.full(circuit.units, np.nan))])
     looped = analyse(circuit.gains[:, circuit.channels :]).looped
     chosen, rng = named[looped[named]], np.random.default_rng(0)
-    knots = curve_of(circuit.machine.neuron).x
+    low, high = curve_of(circuit.machine.neuron).x[[0, -1]].tolist()
     for k in range(count if len(chosen) else 0):
         sides = rng.integers(0, 2 + k % 2, len(chosen))
         if k.bit_length() <= len(chosen):
             counted = min((count - 1).bit_length(), len(chosen))
             sides[:] = rng.integers(0, 2, len(chosen))
             sides[:counted] = k >> np.arange(counted) & 1
-        own = np.choose(
-            sides, [knots[0] - 1, rng.uniform(*knots[[0, -1]], len(sides)), knots[-1] + 1]
-        )
+        own = np.choose(sides, [low - 1, rng.uniform(low, high, len(sides)), high + 1])
         sums, held = np.zeros(circuit.units), np.full(circuit.units, np.nan)
         sums[chosen] = own
         held[chosen] = circuit.targets(sums)[chosen]

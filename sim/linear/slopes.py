@@ -76,7 +76,7 @@ def eigenvalues_of(rates: csr_array) -> Array:
     for loop in np.unique(component[looped]):
         units = np.flatnonzero(component == loop)
         values[units] = np.linalg.eigvals(rates[units][:, units].toarray())
-    return np.sort_complex(values)[::-1]
+    return np.asarray(np.sort_complex(values)[::-1])
 
 
 def is_stable(eigenvalues: Array, taus: Floats) -> bool:

@@ -16,7 +16,7 @@ KERNELS = [models.NGramKernel, models.FisherKernel, models.FSAKernel, models.Sub
         gallery.OnlineICA(),
         gallery.TopographicICA(1, max_iter=5),
         gallery.Lightness(),
-        gallery.ROMMA(2, max_iter=1),
+        gallery.ROMMA(ridge=1, max_iter=1),
     ]
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -113,6 +113,12 @@ def test_romma_takes_the_shortest_weights_that_meet_both_constraints(seed):
     np.testing.assert_allclose(parts.partial_fit(x[1:, :4], labels[1:]).coef_, whole.coef_, 1e-6)
 
 
+def test_a_ridge_lets_romma_bear_wrong_labels():
+    labels = NOISE[:, 0] > 0
+    noisy = labels ^ (np.arange(len(labels)) % 20 == 0)
+    assert gallery.ROMMA(ridge=3).fit(NOISE, noisy).score(NOISE, labels) > 0.9
+
+
 @given(st.integers(1, 30), st.integers(1, 12), st.integers(1, 500))
 def test_capacity_counts_the_distinct_cells(m, k, d):
     for linear, cells in (
@@ -154,7 +160,7 @@ def test_a_lone_boundary_settles_at_the_ratio_of_the_roots_of_its_drives():
         (lambda: gallery.Committee().fit(np.eye(2), [0, 1]), "trials, sub-experts, classes"),
         (lambda: gallery.Committee().fit(np.ones((1, 2, 3)), [3]), "classes from 0 to 2"),
         (lambda: gallery.ROMMA().fit(np.eye(2), [0, 1]).partial_fit([[0, 1]], [2]), "a new label"),
-        (lambda: gallery.ROMMA().fit(NOISE, NOISE[::-1, 0] > 0), "raise degree"),
+        (lambda: gallery.ROMMA().fit(NOISE, NOISE[::-1, 0] > 0), "set ridge"),
         (lambda: gallery.DendriticCell().fit(np.eye(3), [0, 1, 2]), "parts 2 classes"),
         (lambda: gallery.PolicyGradient([[[0]]], [0]).partial_fit([[(1, 0, 0)]]), "state below 1"),
         (lambda: gallery.CoupledAttractors().simulate(lambda t: 0, [0, 1]), r"give \(8,\)"),

@@ -97,7 +97,7 @@ class BehaviouralBackend:
         for rows in (slice(first, first + size) for first in range(0, len(codes), size)):
             volts = analog.converters.dac(schedule.codes[rows])
             outputs = layer.run(volts, wait, discharge=bool(len(schedule.discharges)))
-            codes[rows].flat = analog.convert(outputs[:, schedule.probes].ravel(), settling)
+            codes[rows].flat[:] = analog.convert(outputs[:, schedule.probes].ravel(), settling)
         return codes
 
     def close(self) -> None:

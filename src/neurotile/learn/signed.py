@@ -146,7 +146,7 @@ class SignedLayer:
                 "outputs", "output {} is clipped, beyond ({:g}, {:g})".format(row, *self._outputs)
             )
         outputs = (readings[extra:] - self._zero) / self._volts_out
-        return outputs.reshape(*given.shape[:-1], self._shape[0])
+        return np.reshape(outputs, (*given.shape[:-1], self._shape[0]))
 
     def _warn(self, side: str, what: str) -> None:
         if side not in self._warned:
