@@ -25,9 +25,10 @@ def test_it_multiplies_in_any_units(seed, shape, unit, span, mean):
     first, second = unit * rng.normal(mean, 1, (2, *shape))
     x = rng.uniform(*span, (20, shape[1]))
     reach = 1.2 * max(np.abs(x @ each.T).max() for each in (first, second))
+    rounding = 0.18 if shape[1] > 31 else 0.02
     with SignedLayer(first, inputs=span, outputs=reach) as layer:
         for weights in (first, second):
-            assert np.abs(layer.weights - weights).max() <= 0.18 * np.abs(weights).max()
+            assert np.abs(layer.weights - weights).max() <= rounding * np.abs(weights).max()
             np.testing.assert_allclose(layer(x), x @ layer.weights.T, atol=0.02 * reach)
             layer.write(second)
         assert layer(x[0]).shape == shape[:1]

@@ -32,7 +32,7 @@ _SETTLING = 20  # time constants of a neuron, for each reading
 class SignedLayer:
     """Computes `x @ weights.T` on the chips, through the host driver. Close it after use.
 
-    Each weight is one synapse, and so is rounded to a gain code.
+    A weight is rounded to the codes of two synapses, or of one if a tile lacks the lines for two.
 
     Parameters
     ----------
@@ -83,10 +83,9 @@ class SignedLayer:
         lifts = np.linspace(-self._reach, self._reach, _LIFTS)
         self._lifting = gains.for_bias(lifts) / self._slope
 
-        net, (rows, columns) = Network(), first.shape
-        net.connect(
-            net.input("x", columns + 1), net.population("y", rows), np.ones((rows, columns + 1))
-        )
+        self._copies = min(2, (chips.lines - 2) // first.shape[1])
+        net, ones = Network(), np.ones((len(first), self._copies * first.shape[1] + 1))
+        net.connect(net.input("x", ones.shape[1]), net.population("y", len(ones)), ones)
         config = compile_trainable(net, machine)
         self._synapses = Synapses(config, net)
         self.driver: Driver = connect(config, **options)
@@ -95,7 +94,7 @@ class SignedLayer:
     @property
     def weights(self) -> Floats:
         """What the codes hold, `(outputs, inputs)`, on chips without flaws."""
-        gains = self._code.nearest(self._gains) * self._slope
+        gains = self._gains.reshape(self._shape[0], self._copies, -1).sum(axis=1) * self._slope
         return np.asarray(gains * self._volts_in / self._volts_out[:, None])
 
     def write(self, weights: ArrayLike) -> None:
@@ -114,8 +113,11 @@ class SignedLayer:
         volts_out = np.minimum(largest * volts_in / sizes, (self._reach - self._top) / offsets)
         volts_out = np.minimum(volts_out, scale)
 
-        gains = new * (volts_out / (volts_in * self._slope))[:, None]
-        carried = -low * volts_in * self._slope * self._code.nearest(gains).sum(axis=1)
+        wanted = new * (volts_out / (volts_in * self._slope))[:, None]
+        gains = self._code.nearest(wanted)
+        if self._copies == 2:
+            gains = np.hstack([gains, self._code.nearest(wanted - gains)])
+        carried = -low * volts_in * self._slope * gains.sum(axis=1)
         lifts = _MARGIN * self._top - bottom * scale - carried
         steps = np.rint((lifts / self._reach + 1) * (_LIFTS // 2)).astype(int).clip(0, _LIFTS - 1)
         line, reference = self._lifting[steps].T
@@ -134,9 +136,9 @@ class SignedLayer:
             worst = rows.flat[np.abs(rows - (low + high) / 2).argmax()]
             self._warn("inputs", f"an input of {worst:g} is clipped to ({low:g}, {high:g})")
         extra = int(self._zero is None)
-        volts = np.full((extra + len(rows), self._shape[1] + 1), self._drive)
+        volts = np.full((extra + len(rows), self._gains.shape[1] + 1), self._drive)
         volts[:extra, :-1] = -low * self._volts_in
-        volts[extra:, :-1] = (rows.clip(low, high) - low) * self._volts_in
+        volts[extra:, :-1] = np.tile((rows.clip(low, high) - low) * self._volts_in, self._copies)
         readings = self.driver.measure({"x": volts}, max(self._wait, self.driver.tick))["y"]
         if self._zero is None:
             self._zero = readings[0]
