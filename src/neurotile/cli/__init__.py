@@ -10,35 +10,15 @@ import click
 
 from neurotile.cli._program import Program
 
-_COMMANDS = [
-    "compile",
-    "run",
-    "view",
-    "cosim",
-    "testbench",
-    "coverage",
-    "hdl",
-    "export",
-    "build",
-    "play",
-    "import_",
-    "score",
-    "solve",
-    "calibrate",
-    "yield_",
-    "cost",
-    "spice",
-    "characterise",
-    "listen",
-    "digits",
-    "enrol",
-    "spot",
-    "mnist",
-    "chip",
-    "reproduce",
-    "demo",
-    "doctor",
-]
+_COMMANDS = {
+    "Simulate chips": ["demo", "compile", "run", "view"],
+    "Flaws and costs": ["calibrate", "yield_", "cost", "spice", "characterise"],
+    "Verilog and testbenches": ["hdl", "cosim", "testbench", "coverage", "export"],
+    "FPGA boards": ["build", "play"],
+    "Your equations and models": ["solve", "import_", "score"],
+    "Applications": ["listen", "digits", "enrol", "spot", "mnist", "chip", "reproduce"],
+    "Set-up": ["doctor"],
+}
 
 
 @click.group("neurotile", cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -50,5 +30,5 @@ def main() -> None:
     """
 
 
-for _name in _COMMANDS:
-    main.add_command(importlib.import_module(f"{__name__}.{_name}").command)
+for _use, _names in _COMMANDS.items():
+    main.add_section(_use, [importlib.import_module(f"{__name__}.{k}").command for k in _names])

@@ -20,6 +20,24 @@ _GRACE = 5  # seconds to tidy up in, after one of those
 class Program(click.Group):
     """A group of commands that turns exceptions and warnings into plain messages."""
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._sections: dict[str, list[click.Command]] = {}
+
+    def add_section(self, heading: str, commands: list[click.Command]) -> None:
+        """Add commands that the help lists together."""
+        self._sections[heading] = commands
+        for command in commands:
+            self.add_command(command)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in self._sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{k.name:{width}}", k.get_short_help_str(limit=200)) for k in commands]
+                )
+
     def __call__(self, *args: Any, **options: Any) -> Any:
         """Run as the process's main program."""
         # Numba and Matplotlib make long-lived objects by the hundred thousand. Scanning them for
