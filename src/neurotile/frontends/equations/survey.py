@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from neurotile.frontends.equations.system import System
 _POINTS = 400  # of each run that are kept: so many by time, and as many by step
 _WIDENING = 3.0, 12.0  # of a range, that a changing input may cause; the latter if all is linear
 _GROWTH = 10.0  # of a range in each of the last two quarters of a run, which is blowing up
+_ROAMING = 20_000  # steps, about, in which chaos may show its whole range
 _NUDGE = 1e-5  # of its range, by which a twin run starts away from each variable
 _SENSITIVE, _TRUSTED = 1000, 30  # how much the gap to the twin may grow
 
@@ -67,9 +68,12 @@ def survey(system: System) -> Survey:
             for shape in _moving_shapes(runs, high - low, rng):
                 runs += _strongest(system, shape, sizes, bounds, free)
         t, state, inputs = _points(system, runs, limits, rng)
-        check_domains(system, system.values(t, state, inputs))
         low, high = np.where(free, _extent(state), limits)
         probes = [_probe(run, sizes, high - low, limits, rng) for run in runs]
+        if further := [*_prolonged(probes, sizes, low, high, limits)]:
+            t, state, inputs = _points(system, runs + further, limits, rng)
+            low, high = np.where(free, _extent(state), limits)
+        check_domains(system, system.values(t, state, inputs))
         fastest = fastest_pace(system, t, state, inputs, low, high)
         slowest = slowest_pace(runs, high - low) or fastest
     return Survey(system, probes, t, state, inputs, low, high, fastest, slowest)
@@ -120,6 +124,19 @@ def _strongest(
             if inside[free].all():
                 yield _checked(run)
                 return
+
+
+def _prolonged(
+    probes: list[Probe], sizes: Floats, low: Floats, high: Floats, limits: Floats
+) -> Iterator[Run]:
+    """Longer runs of chaos. The machine will take another course, so it needs room for any."""
+    bounds = np.maximum(2 * low - high, limits[0]), np.minimum(2 * high - low, limits[1])
+    for run, _, sensitive in probes:
+        if sensitive and (times := _ROAMING / len(probes) / len(run.t)) > 1:
+            system = replace(run.system, duration=min(times, 8) * run.system.duration)
+            longer = integrate(system, run.drive, sizes, bounds=bounds, precision=1e-6)
+            if not longer.broken and longer.t[-1] == system.duration:
+                yield longer
 
 
 def _sizes(system: System, drives: list[Drive], limits: Floats) -> Floats:
