@@ -1,11 +1,11 @@
 """Equations and filters from the routed bits, against SciPy.
 
-    python benchmarks/equations.py standard|other|lorenz [CHIPS [PART OF A NAME ...]]
+    python benchmarks/equations.py standard|other|hard|lorenz [CHIPS [PART OF A NAME ...]]
 
 Every program is imported with the default arguments. An error is the worst variable's RMS, as a
 share of its range in that run. Each of CHIPS sets of `typical` chips (10 by default) is tuned
-through the driver, and then simulated afresh. The `other` systems were first run
-after the design was complete. Times are CPU seconds.
+through the driver, and then simulated afresh. The design was not fitted to the `other` systems.
+The `hard` ones show its limits. Times are CPU seconds.
 """
 
 import sys
@@ -111,6 +111,12 @@ OTHER = {
 }
 
 
+HARD = {
+    "Brusselator": Ode({"x": "1 + x**2*y - 4*x", "y": "3*x - x**2*y"}, {"x": 1, "y": 1}, 22),
+    "Van der Pol, mu 10": Ode({"x": "v", "v": "10*(1 - x**2)*v - x"}, {"x": 2}, 58),
+}
+
+
 def table(cases, chips, parts):
     print("| System | Neurons | Import | Ideal | Untuned | Tuned: median | Worst | Within 5% |")
     print("|---|---|---|---|---|---|---|---|")
@@ -151,4 +157,4 @@ if __name__ == "__main__":
     if which == "lorenz":
         lorenz(count)
     else:
-        table({"standard": STANDARD, "other": OTHER}[which], count, sys.argv[3:])
+        table({"standard": STANDARD, "other": OTHER, "hard": HARD}[which], count, sys.argv[3:])
