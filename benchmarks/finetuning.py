@@ -1,11 +1,11 @@
 """Imported models on flawed chips: after `finetune`, and with a calibration.
 
-    python benchmarks/finetuning.py DATA mnist [chains] [passes] [unlabelled] [PART OF A NAME ...]
+    python benchmarks/finetuning.py DATA mnist [passes] [unlabelled] [PART OF A NAME ...]
     python benchmarks/finetuning.py DATA small
 
 `mnist` finetunes the two deep MNIST models on the 60,000 training images, for `typical` chips with
-10% mismatch, and scores the 10,000 test images on five sets of chips. With `chains` the model stays
-on tiles of 64 lines, and with `passes` it runs in passes on the prototype.
+10% mismatch, and scores the 10,000 test images on five sets of chips. With `passes` the model runs
+in passes on the prototype.
 
 `small` calibrates a prototype of `typical` chips, and gives the worst output's RMS error, as a
 share of its range, for the six small models. Times are CPU seconds.
@@ -26,12 +26,11 @@ def mnist(data, *words):
     images, device = np.load(Path(data, "mnist", "mnist.npz")), FLAWED["10%"]
     x, rows = images["x_train"] / 255, images["x_test"] / 255
     labels = None if "unlabelled" in words else images["y_train"]
-    machine = nt.Machine(42, 34, line_modules=2) if "chains" in words else None
-    wanted = set(words) - {"chains", "passes", "unlabelled"}
+    wanted = set(words) - {"passes", "unlabelled"}
     for path in sorted(Path(data).glob("onnx*/mnist_256x*.onnx")):
         if wanted and not any(part in path.stem for part in wanted):
             continue
-        model = nt.import_onnx(path, x[:1000], machine=machine, reuse="passes" in words)
+        model = nt.import_onnx(path, x[:1000], reuse="passes" in words)
         tuned, seconds = timed(lambda model=model: model.finetune(x, labels, device=device))
         for name, each in [("as imported", model)] * ("passes" in words) + [("finetuned", tuned)]:
             chips = [(None, 0), *((device, seed) for seed in range(5))]
