@@ -13,6 +13,7 @@ from neurotile.compiler import Constraints
 from neurotile.fpga import Board, Standalone
 from neurotile.frontends.equations.file import read_equations
 from neurotile.machine import Calibration, Curve, NeuronChip, SwitchChip, SynapseChip
+from neurotile.process.design import load_design
 from neurotile.sim import Snapshot
 from neurotile.sim.device import Mismatch, Noise, Wiring
 from support.onnx_models import every_kind, runtime
@@ -121,3 +122,13 @@ def test_equations():
     assert [rate(at) for rate in system.rates.values()] == [1, -4.5]
     assert (system.initial.tolist(), system.inputs) == ([1, 0], {"u": (-0.5, 0.5)})
     assert (system.duration, file.sample, file.stimulus["u"](at)) == (20, 0.05, 0.2)
+
+
+def test_cells_and_the_chip_that_a_seed_names():
+    cells = nt.Cells.load(ONE / "cells.json")
+    assert (cells.figures.unit, cells.figures.lag) == (4.99349e-07, 9.13804e-07)
+    assert load_design(ONE / "cells.toml").sizes == cells.sizes
+    assert nt.Device.load(TWO / "device.toml") == cells.device()
+    config = nt.Configuration.load(ONE / "configuration.ntc")
+    rest = nt.settle(config, {"x": [2, 1]}, device=cells.device(), seed=7)
+    assert rest["h"] == pytest.approx([1.7551, 1.3245], abs=1e-4)

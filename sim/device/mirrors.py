@@ -6,6 +6,7 @@ simulator gives each synapse two figures: its gain with `LEVEL` volts on its lin
 which multiplies `bow_of(line)`.
 """
 
+import warnings
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurotile._checks.arrays import Floats
+from neurotile.errors import NeurotileWarning
 from neurotile.machine import Curve, GainCode, Machine
 from neurotile.machine.chips import NeuronChip
 from neurotile.sim.device.device import Device
@@ -77,7 +79,16 @@ def at_ratios(table: tuple[tuple[float, ...], ...], ratios: Floats) -> Floats:
 @lru_cache(maxsize=8)
 def mirrors_of(cells: Transistors, code: GainCode) -> Mirrors:
     """The figures of `cells` for the ranges of a gain code."""
-    tables = [at_ratios(table, units_of(code)[1]) for table in (cells.excite, cells.inhibit)]
+    ratios, largest = units_of(code)[1], cells.excite[-1][0]
+    if len(cells.excite) > 1 and ratios.max() > 1.01 * largest:
+        warnings.warn(
+            f"this gain code asks one unit transistor for a gain of {ratios.max():.3g}, but the "
+            f"cells were measured only up to {largest:.3g}, and real ones would run out of "
+            "voltage; give the code more mirrors, or smaller ranges",
+            NeurotileWarning,
+            stacklevel=2,
+        )
+    tables = [at_ratios(table, ratios) for table in (cells.excite, cells.inhibit)]
     gains, rail, rail_knee, unit, unit_knee = np.stack(tables, axis=1)
     line = Spread.of(cells.line_spread, cells.line_knee)
     return Mirrors(gains, line, Spread.of(rail, rail_knee), Spread.of(unit, unit_knee))

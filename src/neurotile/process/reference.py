@@ -2,7 +2,7 @@
 
 A line's voltage becomes a current in the `converter`. A range mirror scales that current and
 offers it, as a gate voltage, on a rail. A synapse is some unit transistors on one rail. Excitation
-sinks current from a neuron's sum, and inhibition sources it. docs/process.md has the reasons.
+sinks current from a neuron's sum, and inhibition sources it. docs/cells.md has the reasons.
 """
 
 from typing import NamedTuple

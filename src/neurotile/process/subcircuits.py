@@ -54,6 +54,11 @@ def assemble(sizes: Sizes, own: Mapping[str, Own] | None = None) -> Subcircuits:
         name: [each.area for each in parts] for name, parts in reference.parts_of(sizes).items()
     }
     files = {each.file: _definitions(each.file) for each in own.values()}
+    defined = {f"{kind}_{cell}": "neurotile" for kind in ("nt", "exact") for cell in PORTS}
+    for path, text in files.items():
+        for name in _heads(text):
+            if defined.setdefault(name, str(path)) != str(path):
+                raise FileError(f"{path}: {defined[name]} has a subcircuit {name!r} too; rename it")
     for cell, each in own.items():
         texts[cell] = _wrapper(cell, each, files[each.file])
         areas[cell] = [Count(each.area, cell in SIGNS)]
@@ -99,10 +104,15 @@ def _cards(text: str) -> Iterator[str]:
     return filter(None, map(str.strip, joined.split("\n")))
 
 
+def _heads(text: str) -> dict[str, list[str]]:
+    """The ports and parameters of each subcircuit."""
+    heads = [card.split()[1:] for card in _cards(text) if card.startswith(".subckt ")]
+    return {head[0]: head[1:] for head in heads}
+
+
 def _wrapper(cell: str, own: Own, text: str) -> str:
     """Our cell's subcircuit, with the user's inside it."""
-    heads = [card.split()[1:] for card in _cards(text) if card.startswith(".subckt ")]
-    found, name = {head[0]: head[1:] for head in heads}, own.subcircuit.lower()
+    found, name = _heads(text), own.subcircuit.lower()
     if name not in found:
         raise FileError(
             f"{own.file}: it has no subcircuit {own.subcircuit!r}; for the {cell}, name one of "
