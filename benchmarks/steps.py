@@ -16,6 +16,7 @@ def rate(way, device, outputs, inputs):
     import numpy as np
 
     import neurotile as nt
+    from neurotile.host import connect
 
     rng, chips = np.random.default_rng(0), getattr(nt.Device, device)()
     weights, x = rng.normal(0, 0.1, (STEPS, outputs, inputs)), rng.uniform(0, 0.3, inputs)
@@ -31,7 +32,7 @@ def rate(way, device, outputs, inputs):
         net = nt.Network()
         y = net.population("y", outputs, threshold=-2.0)
         net.connect(net.input("x", inputs), y, np.ones((outputs, inputs)))
-        driver = nt.connect(config := nt.compile(net), device=chips)
+        driver = connect(config := nt.compile(net), device=chips)
         settings, code = config.settings(), config.machine.synapse.gains
         places = np.flatnonzero(code.decode(settings.weights) == 1)
 
