@@ -65,15 +65,16 @@ result_options = options(
     ),
     click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw it, as PNG, SVG or PDF."),
 )
+columns_option = click.option(
+    "--input-columns",
+    multiple=True,
+    metavar="NAME=COLUMN:UNIT,...",
+    help="Which of its columns is which, and in what unit, such as 't=1:ms,x[0]=CH2:mV'.",
+)
 stimulus_options = options(
     click.argument("source", type=FILE, metavar="NET.toml|NET.ntc"),
     click.option("--input", "stimulus", type=FILE, metavar="STIM.csv", help="Input voltages."),
-    click.option(
-        "--input-columns",
-        multiple=True,
-        metavar="NAME=COLUMN:UNIT,...",
-        help="Which of its columns is which, and in what unit, such as 't=1:ms,x[0]=CH2:mV'.",
-    ),
+    columns_option,
     click.option("--duration", type=seconds, help="How long: by default, to the stimulus's end."),
     click.option("--sample", type=seconds, default=1e-3, help="Time between samples: 1ms."),
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neurotile.cli._loading import load_device, load_machine
-from neurotile.cli._options import device_options, result_options
+from neurotile.cli._options import columns_option, device_options, result_options
 from neurotile.cli._outputs import (
     FILE,
     announce,
@@ -31,6 +31,7 @@ _ABOVE_0 = click.FloatRange(0, min_open=True)
 @click.command("solve")
 @click.argument("source", type=FILE, metavar="EQUATIONS.toml")
 @click.option("--input", "stimulus", type=FILE, metavar="STIM.csv", help="Inputs, in own units.")
+@columns_option
 @click.option("--duration", type=_ABOVE_0, metavar="T", help="In place of the file's.")
 @click.option("--sample", type=_ABOVE_0, metavar="T", help="Time between samples.")
 @click.option("--tolerance", type=_ABOVE_0, metavar="SHARE", help="RMS error to allow: 0.01.")
@@ -43,6 +44,7 @@ _ABOVE_0 = click.FloatRange(0, min_open=True)
 def command(
     source: Path,
     stimulus: Path | None,
+    input_columns: tuple[str, ...],
     machine: str | None,
     calibration: Path | None,
     device: str,
@@ -69,7 +71,7 @@ def command(
     chips, physics = load_machine(machine, None, None, opened), load_device(device, opened)
     check_outputs([out, plot, save], opened)
     file = read_equations(source, numbers)
-    inputs = _inputs(file, stimulus)
+    inputs = _inputs(file, stimulus, ",".join(input_columns))
     measured = Calibration.load(calibration) if calibration else None
     with working("Scaling and routing"), file.blamed():
         program = program_of(file.system, file.tolerance, file.speed, chips, measured)
@@ -99,12 +101,14 @@ def command(
         announce(save)
 
 
-def _inputs(file: "EquationsFile", stimulus: Path | None) -> dict[str, Any]:
+def _inputs(file: "EquationsFile", stimulus: Path | None, columns: str) -> dict[str, Any]:
     """From a table, or else from the file. What neither gives stays as near to 0 as it may."""
     from neurotile.sim import read_stimulus
 
     if stimulus:
-        return read_stimulus(stimulus, dict.fromkeys(file.system.inputs, 1))
+        return read_stimulus(stimulus, dict.fromkeys(file.system.inputs, 1), columns=columns)
+    if columns:
+        raise click.UsageError("--input-columns describes a file, so give --input too.")
     inputs: dict[str, Any] = {}
     for name, (low, high) in file.system.inputs.items():
         if (formula := file.stimulus.get(name)) is None:
