@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 
 import neurotile as nt
+from neurotile.machine import GainCode, SynapseChip
 from neurotile.machine.calibration import Calibration
 from support.simple import layer_network
 
@@ -15,3 +18,12 @@ def test_errors_of_one_sign_are_made_to_cancel():
     np.testing.assert_allclose(balanced, [0, 1.5, 3], atol=0.04)
     steps = 32 * machine.synapse.gains.decode(configs[1].settings().weights)
     assert set(steps.ravel()) <= {0, 1, 2, 3}
+
+
+def test_a_neuron_at_rest_keeps_its_threshold():
+    """Weights that are 3% high would be made up for, at mid-range, by a bias of 0.75 V."""
+    machine = nt.Machine(1, 1, synapse=SynapseChip(gains=GainCode((0.25, 0.5, 1))))
+    nominal = Calibration.nominal(machine)
+    high = replace(nominal, gains=1.03 * nominal.gains)
+    config = nt.compile(layer_network(np.ones((1, 4)), threshold=-1.0), calibration=high)
+    assert nt.settle(config, {"x": 0})["h"] == 1

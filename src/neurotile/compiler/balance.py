@@ -7,6 +7,9 @@ its whole sum. Greedy descent lowers that sum's expected squared error
 
 where `e0` is the error of its threshold, and the lines have the `mean` voltage, a deviation that
 they share (`common`) and one of their own (`independent`).
+
+A threshold keeps its nearest code. Another would add a sure error to cancel a guessed one, and so
+spoil a network whose lines are far below that mean.
 """
 
 import numpy as np
@@ -46,18 +49,15 @@ def _descend(
         while True:
             best_cost, best = _correlated_cost(weights, threshold) * (1 - 1e-9) - 1e-12, -1
             for row in rows:
-                change = others[row] - errors[row]
                 if is_threshold[row]:
-                    cost = _correlated_cost(weights, threshold + change)
-                else:
-                    cost = _correlated_cost(weights + change, threshold)
-                    cost += _INDEPENDENT**2 * (others[row] ** 2 - errors[row] ** 2)
+                    continue
+                cost = _correlated_cost(weights + others[row] - errors[row], threshold)
+                cost += _INDEPENDENT**2 * (others[row] ** 2 - errors[row] ** 2)
                 if cost < best_cost:
                     best_cost, best = cost, row
             if best < 0:
                 break
-            weights += (others[best] - errors[best]) * (1 - is_threshold[best])
-            threshold += (others[best] - errors[best]) * is_threshold[best]
+            weights += others[best] - errors[best]
             errors[best], others[best] = others[best], errors[best]
             flipped[best] = not flipped[best]
 

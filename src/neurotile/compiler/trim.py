@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurotile._checks.arrays import Floats, Mask
+from neurotile._checks.arrays import Floats
 from neurotile.compiler.assemble import filters_of, synapse_places
 from neurotile.compiler.balance import balance
 from neurotile.compiler.design import REFERENCE_SOURCE, Design, Ints, ints, starts_of
@@ -60,11 +60,11 @@ def trim(settings: Settings, fit: Fit, lowered: Lowered, calibration: Calibratio
     # One synapse alone is coarse, so its neuron's other errors decide which way it rounds.
     errors = np.add.reduceat(gains, first) - wanted
     others, changes = words[first], np.zeros(len(first))
-    lone = np.flatnonzero((sizes == 1) & calibration.gains_ok[places][first])
+    lone = np.flatnonzero((sizes == 1) & (calibration.gains_ok[places] & ~threshold)[first])
     for batch in np.array_split(lone, len(lone) * calibration.gains.shape[-1] // _TRIALS + 1):
         at = first[batch]
         measured = calibration.gains[tuple(axis[at] for axis in places)].astype(float)
-        others[batch] = _other_side(measured, words[at], wanted[batch], threshold[at])
+        others[batch] = _other_side(measured, words[at], wanted[batch])
         changes[batch] = _gains_of(measured, others[batch]) - gains[at]
     starts = starts_of(synapses.neuron[first], design.neurons)
     flipped = balance(errors, errors + changes, starts, ints(threshold[first]), machine)
@@ -103,12 +103,10 @@ def _nearest(measured: Floats, words: Ints, wanted: Floats) -> Ints:
     return words
 
 
-def _other_side(measured: Floats, words: Ints, wanted: Floats, may_vanish: Mask) -> Ints:
+def _other_side(measured: Floats, words: Ints, wanted: Floats) -> Ints:
     """The nearest word past `wanted`, as seen from `words`; where there is none, `words`."""
     errors = measured - wanted[:, None]
-    past = (errors * _gains_of(errors, words)[:, None] < 0) & (
-        (measured != 0) | may_vanish[:, None]
-    )
+    past = (errors * _gains_of(errors, words)[:, None] < 0) & (measured != 0)
     past &= measured * wanted[:, None] >= 0
     nearest = np.where(past, np.abs(errors), np.inf).argmin(axis=1)
     return ints(np.where(past.any(axis=1), nearest, words))
