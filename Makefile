@@ -36,7 +36,7 @@ LIBRARIES := \
 	'tests/test_notebooks.py::test_a_part_runs_cleanly_and_draws[1_first_network]' \
 	tests/test_parallel.py
 
-.PHONY: coverage faults demo check test builds long-builds torch lowest lint
+.PHONY: coverage faults demo check test builds long torch lowest lint
 
 demo: .venv/.product
 	$(BIN)/neurotile demo
@@ -45,13 +45,13 @@ check: .venv/.dev
 	$(ONE_THREAD) $(BIN)/$(PYTEST) $(QUICK)
 
 test: .venv/.dev
-	$(ONE_THREAD) $(BIN)/$(PYTEST) -m 'not build'
+	$(ONE_THREAD) $(BIN)/$(PYTEST) -m 'not build and not long'
 
 builds: .venv/.dev
 	$(ONE_THREAD) $(BIN)/pytest -m 'build and not long' tests/fpga
 
-long-builds: .venv/.dev
-	$(ONE_THREAD) $(BIN)/$(PYTEST) -m long tests/fpga
+long: .venv/.dev
+	$(ONE_THREAD) $(BIN)/$(PYTEST) -m long
 
 # Without PyTorch the whole file would skip, which pytest counts as a failure.
 torch: .venv/.torch

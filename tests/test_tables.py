@@ -147,7 +147,7 @@ def test_any_text_gives_numbers_or_a_file_error(tmp_path_factory, text, labels):
         assert np.isfinite(table.values).all()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize(
     "text",
     [

@@ -52,6 +52,7 @@ def stand_in(folder, name, body):
 
 
 @pytest.mark.build
+@pytest.mark.long
 def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tmp_path):
     out, board = tmp_path / "a folder", Board.named("icebreaker")
     printed = neurotile(f"build {shlex.quote(str(NET))} --board icebreaker --out '{out}'").stdout

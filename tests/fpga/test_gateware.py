@@ -20,7 +20,7 @@ from neurotile.machine.board import ControlBoard
         (Emulator(depth=2, lanes=8), True),
         (Emulator(engines=3, depth=1), False),
         (Emulator(lanes=8, curves=True), True),
-        (Emulator(engines=2, curves=True), False),
+        pytest.param(Emulator(engines=2, curves=True), False, marks=pytest.mark.long),
     ],
     ids=["four lanes", "two tiles", "three engines", "curves", "curves in two engines"],
 )
@@ -36,7 +36,8 @@ def test_the_core_equals_its_model_with_the_gains_in_single_port_ram(tmp_path):
 
 @pytest.mark.parametrize("curves", [False, True])
 @pytest.mark.parametrize(
-    ("name", "neurons", "step"), [("icebreaker", 64, 20e-6), ("ulx3s", 800, 10e-6)]
+    ("name", "neurons", "step"),
+    [("icebreaker", 64, 20e-6), pytest.param("ulx3s", 800, 10e-6, marks=pytest.mark.long)],
 )
 def test_each_board_keeps_real_time_by_counted_cycles(name, neurons, step, curves, tmp_path):
     board = Board.named(name)

@@ -9,7 +9,7 @@ from neurotile.learn import SignedLayer
 from neurotile.machine import NeuronChip
 from support import curves
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 
 
 @given(

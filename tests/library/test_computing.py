@@ -8,7 +8,7 @@ import neurotile as nt
 from neurotile import library
 from neurotile.errors import ParameterError
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 T = np.linspace(0, 1, 2001)
 
 

@@ -28,7 +28,7 @@ IDEAL, TYPICAL = nt.Device.ideal(), nt.Device.typical()
     "make",
     [
         lambda: machine.svm("linear"),
-        lambda: machine.svm("rbf"),
+        pytest.param(lambda: machine.svm("rbf"), marks=pytest.mark.long),
         machine.readout,
         machine.consensus,
         machine.mixture,

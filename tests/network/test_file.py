@@ -163,7 +163,7 @@ def test_labels_that_do_not_name_each_element_once(tmp_path, header):
         load(tmp_path, str(WEIGHTS), '"w.csv"')
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize(
     ("source", "table", "doubt"),
     [

@@ -177,7 +177,7 @@ def test_a_snapshot_outlives_a_new_figure_of_a_machine_or_an_effect(monkeypatch)
     config, device = layer(np.eye(2)), nt.Device.typical()
     snapshot = nt.Simulator(config, device=device).snapshot()
     monkeypatch.setattr(nt.Machine, "to_dict", lambda machine: asdict(machine) | {"novel": 1})
-    monkeypatch.setattr("neurotile.sim.snapshot.asdict", lambda each: asdict(each) | {"novel": 1})
+    monkeypatch.setattr("neurotile.sim.device.Effect.figures", lambda e: asdict(e) | {"novel": 1})
     nt.Simulator(config, device=device).restore(snapshot)
     with pytest.raises(nt.NeurotileError, match="not a snapshot of this"):
         nt.Simulator(config, device=device + Mismatch(gain=0.03)).restore(snapshot)

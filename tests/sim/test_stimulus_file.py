@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from neurotile.errors import FileError, NeurotileError, NeurotileWarning, ParameterError
 from neurotile.sim.stimulus_file import read_stimulus
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def tangle(neurons, inputs, machine=None):
 @pytest.mark.parametrize(
     ("network", "shape", "options"),
     [
-        ((3, 20), {"lanes": 8}, {"soft_multipliers": True}),
+        pytest.param((3, 20), {"lanes": 8}, {"soft_multipliers": True}, marks=pytest.mark.long),
         ((20, 1), {"engines": 2}, {"buffer": 4}),
         ((5, 2, SIGNED), {"curves": True}, {"order": ["x[1]", "x[0]"]}),
         ((1, 0), {"depth": 2}, {}),
@@ -53,7 +53,10 @@ def test_a_second_of_streaming_loses_nothing_and_losses_are_counted(tmp_path):
     assert len(ran) == 3
 
 
-@pytest.mark.parametrize(("bus", "only"), [("wishbone", None), ("axi4-lite", "watches")])
+@pytest.mark.parametrize(
+    ("bus", "only"),
+    [("wishbone", None), pytest.param("axi4-lite", "watches", marks=pytest.mark.long)],
+)
 def test_a_host_reaches_it_on_a_bus(bus, only, tmp_path):
     def network(gain):
         net, weights = nt.Network(), np.zeros((18, 2))

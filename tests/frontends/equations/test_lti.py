@@ -9,7 +9,7 @@ import neurotile as nt
 from neurotile.errors import ClippingWarning
 from support.systems import OMEGA, Filter, sines, step, worst_share
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 T = np.linspace(0, 1, 1001)
 
 

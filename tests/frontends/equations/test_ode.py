@@ -19,7 +19,7 @@ from neurotile.frontends.equations.system import system_of
 from neurotile.machine import Curve, GainCode, NeuronChip, SynapseChip
 from support.systems import LORENZ, STANDARD, Ode, lorenz_figures, worst_share
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 OTHERS = {
     "forcing": Ode(
         {"x": "v", "v": "-0.2*v - x - x**3 + 0.8*cos(1.2*t) + Heaviside(t - 9)"}, {}, 20

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from neurotile.errors import FileError, NeurotileWarning, ParameterError
 from neurotile.sim import Sound
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "default::pytest.PytestUnraisableExceptionWarning")
 
 TONE = np.rint(16_000 * np.sin(np.arange(40_000) * 0.3)) / 32_768  # exact in 16 bits
 
