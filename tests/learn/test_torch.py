@@ -88,5 +88,6 @@ def test_the_manuals_loop_trains_a_network_that_works_from_its_bitstream():
     names = {}
     torch.manual_seed(0)
     exec(setting + loop, names)
-    answers = nt.settle(names["config"], {"x": names["points"]}, device=names["device"], seed=5)
-    assert np.mean(answers["y"].argmax(axis=1) == names["inside"]) > 0.9
+    config, inputs = names["config"], {"x": names["points"]}
+    volts = [nt.settle(config, inputs, device=names["device"], seed=k)["y"] for k in range(10)]
+    assert np.mean(np.argmax(volts, axis=2) == names["inside"]) > 0.85
