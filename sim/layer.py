@@ -80,11 +80,8 @@ class Layer:
         words = read_weights(config.machine, config.bits)
         if words[~self._fed].any() or not (lines := self._lines):
             return False
-        changed, self._words, self._takes = (
-            np.flatnonzero(words != self._words),
-            words,
-            self._takes + 1,
-        )
+        changed, self._words = np.flatnonzero(words != self._words), words
+        self._takes += 1
         if self._takes > _OFTEN and self._table is not None:
             self._gains.ravel()[changed] = self._table[changed, words.ravel()[changed]]
         else:

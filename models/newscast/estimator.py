@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from sklearn.base import DensityMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
 from neurotile._checks.arrays import Floats, Ints
 from neurotile._checks.scalars import finite, one_of, whole
@@ -23,6 +22,7 @@ from neurotile.models._estimators import (
     group_numbers,
     own_errors,
     require_fitted,
+    rows_of,
 )
 from neurotile.models.newscast.density import log_joint, precision_factors
 from neurotile.models.newscast.em import EM, Fitted
@@ -203,8 +203,7 @@ class NewscastEM(DensityMixin, Estimator):
             self.n_features_in_ = len(shards.origin)
             self.__dict__.pop("feature_names_in_", None)
             return shards, None
-        with own_errors():
-            X = validate_data(self, X, dtype=np.float64)
+        X = rows_of(self, X, reset=True)
         order: Any = slice(None)
         if nodes is None:
             count = whole("n_nodes", wanted or min(len(X), _AUTO_NODES), 1, len(X))
@@ -252,9 +251,7 @@ class NewscastEM(DensityMixin, Estimator):
         return ""
 
     def _log_joint(self, X: Any) -> Floats:
-        require_fitted(self)
-        with own_errors():
-            X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = rows_of(self, X, reset=False)
         return log_joint(X, self.weights_, self.means_, self.precisions_cholesky_)
 
     def _n_parameters(self) -> int:

@@ -5,7 +5,8 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,23 @@ DAMAGE = (
     ValueError, KeyError, TypeError, RuntimeError, OverflowError, SyntaxError, MemoryError,
 )  # fmt: skip
 """What reading a damaged archive can raise."""
+
+
+@contextmanager
+def own_archive(
+    path: StrPath, member: str, foreign: FileError, remedy: str, *damage: type[Exception]
+) -> Iterator[zipfile.ZipFile]:
+    """Open an archive that has `member`, or raise `foreign`. The block's failures mean damage."""
+    if not (data := read_bytes(path)).startswith(b"PK"):
+        raise foreign
+    causes = DAMAGE + damage
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if member not in archive.namelist():
+                raise foreign
+            yield archive
+    except causes as error:
+        raise FileError(f"{path}: damaged ({error}); {remedy}") from None
 
 
 def write_arrays(archive: zipfile.ZipFile, arrays: Mapping[str, ArrayLike]) -> None:

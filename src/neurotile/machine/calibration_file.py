@@ -1,13 +1,12 @@
 """The `.ntcal` file: a zip archive of NumPy arrays. docs/calibration.md describes its layout."""
 
-import io
 import json
 import zipfile
 from collections.abc import Mapping
 
 from neurotile._checks.arrays import Array
-from neurotile._files.archive import DAMAGE, read_arrays, read_member, write_arrays
-from neurotile._files.disk import StrPath, atomic, check_version, read_bytes
+from neurotile._files.archive import own_archive, read_arrays, read_member, write_arrays
+from neurotile._files.disk import StrPath, atomic, check_version
 from neurotile.errors import FileError
 from neurotile.machine.curve import MAX_POINTS
 from neurotile.machine.description import FORMAT, Machine, format_for
@@ -30,20 +29,12 @@ def write(path: StrPath, machine: Machine, arrays: Arrays) -> None:
 
 def read(path: StrPath) -> tuple[Machine, Arrays]:
     """Load the parts of a calibration. The archive's checksums guard them."""
-    data = read_bytes(path)
     foreign = FileError(f"{path}: not a neurotile calibration; make one with `neurotile calibrate`")
-    if not data.startswith(b"PK"):
-        raise foreign
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if _HEADER not in archive.namelist():
-                raise foreign
-            header = json.loads(read_member(archive, _HEADER, _LONGEST_HEADER))
-            check_version(path, header["format"], FORMAT)
-            machine = Machine.from_dict(header["machine"])
-            return machine, read_arrays(archive, _most_bytes(machine))
-    except DAMAGE as error:
-        raise FileError(f"{path}: damaged ({error}); {REMEDY}") from None
+    with own_archive(path, _HEADER, foreign, REMEDY) as archive:
+        header = json.loads(read_member(archive, _HEADER, _LONGEST_HEADER))
+        check_version(path, header["format"], FORMAT)
+        machine = Machine.from_dict(header["machine"])
+        return machine, read_arrays(archive, _most_bytes(machine))
 
 
 def _most_bytes(machine: Machine) -> int:

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurotile._files.archive import DAMAGE, read_member
-from neurotile._files.disk import StrPath, atomic, check_version, read_bytes
+from neurotile._files.archive import own_archive, read_member
+from neurotile._files.disk import StrPath, atomic, check_version
 from neurotile._runtime.lazy import optional
 from neurotile.errors import FileError
 from neurotile.frontends.trained.fitted import Fitted
@@ -62,24 +62,17 @@ def write(path: StrPath, fitted: Fitted) -> None:
 
 def read(path: StrPath) -> Fitted:
     """Load a model. The archive's checksums guard it."""
-    data = read_bytes(path)
     foreign = FileError(
         f"{path}: not an imported model; make one with `neurotile import --out MODEL.ntm`"
     )
-    if not data.startswith(b"PK"):
-        raise foreign
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if _TREE not in archive.namelist():
-                raise foreign
-            tree = json.loads(read_member(archive, _TREE, _LARGEST))
-            check_version(path, tree["format"], FORMAT)
-            fitted = _decoded(tree["model"], read_member(archive, _ARRAYS, _LARGEST))
+    damage = LookupError, AttributeError, Unsupported
+    with own_archive(path, _TREE, foreign, REMEDY, *damage) as archive:
+        tree = json.loads(read_member(archive, _TREE, _LARGEST))
+        check_version(path, tree["format"], FORMAT)
+        fitted = _decoded(tree["model"], read_member(archive, _ARRAYS, _LARGEST))
         if not isinstance(fitted, Fitted):
             raise foreign
         fitted.graph.finish(fitted.graph.evaluate(np.zeros((fitted.graph.inputs, 1))).T)
-    except (*DAMAGE, LookupError, AttributeError, Unsupported) as error:
-        raise FileError(f"{path}: damaged ({error}); {REMEDY}") from None
     return fitted
 
 
