@@ -47,6 +47,16 @@ def public():
 
 
 @cache
+def records():
+    """Each class that has public members and no public name."""
+    return {
+        name: getattr(importlib.import_module(f"neurotile.{module}"), name)
+        for module, names in RECORDS.items()
+        for name in names
+    }
+
+
+@cache
 def members(kind):
     """What a class offers, less what it inherits from other libraries. Data is None."""
     found = {}
@@ -98,10 +108,8 @@ def surface():
         found[name] = "" if name.rpartition(".")[2] in RESULTS else arguments(value)
         if inspect.isclass(value):
             found |= {f"{name}.{key}": arguments(each) for key, each in members(value).items()}
-    for module, names in RECORDS.items():
-        for name in names:
-            kind = getattr(importlib.import_module(f"neurotile.{module}"), name)
-            found |= {f"{name}.{key}": arguments(each) for key, each in members(kind).items()}
+    for name, kind in records().items():
+        found |= {f"{name}.{key}": arguments(each) for key, each in members(kind).items()}
     return found | dict.fromkeys(commands(), "")
 
 
