@@ -26,10 +26,18 @@ Pad = tuple[str, int, int]
 
 @dataclass(frozen=True)
 class Constraints:
-    """Where on `machine` some neurons and inputs must go. The compiler places the rest.
+    """Where some neurons and inputs must go. The compiler places the rest.
 
-    For example `neurons={"h[2]": (0, 1)}` and `pads={"x[0]": ("west", 0, 5)}`. With handles,
-    `(h, 2)` is that one neuron, and `h` is all of the population.
+    Parameters
+    ----------
+    machine
+        The machine that the places refer to.
+    neurons
+        The tile `(row, column)` of each pinned neuron, counted from 0 in the north-west, as in
+        `{"h[2]": (0, 1)}`. A key may also be a population `h`, for all its neurons, or `(h, 2)`.
+    pads
+        The pad `(side, chip, track)` of each pinned input, as in `{"x[0]": ("west", 0, 5)}`. `chip`
+        is the chip column on the north and south sides, and the switch row on the others.
     """
 
     machine: Machine
@@ -72,12 +80,24 @@ class Constraints:
         )
 
     def save(self, path: StrPath) -> None:
-        """Write a TOML file."""
+        """Write a TOML file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         write_text(path, as_toml(self))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read a TOML file."""
+        """Read a TOML file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote, or one written by hand.
+        """
         tables = read_toml(path)
         check_format(path, tables.pop("format", None), FORMAT)
         try:
