@@ -10,7 +10,7 @@ from neurotile.compiler import compile
 from neurotile.host import Driver
 from neurotile.library.competition import winner_take_all
 from neurotile.library.layers.builder import Coding, LayerBuilder
-from neurotile.library.layers.scaling import Scaling
+from neurotile.library.layers.scaling import Scaling, scaling_for
 from neurotile.machine import Configuration, Machine
 from neurotile.network import Macro
 from neurotile.network.records import Approximate
@@ -38,7 +38,7 @@ class Layers:
         """Start with a layer `name` whose sum, in volts, is `weights @ row + bias`."""
         span = np.where(np.ptp(samples, axis=0) > 0, np.ptp(samples, axis=0), 1)
         low, high = samples.min(axis=0) + np.outer([-_MARGIN, 1 + _MARGIN], span)
-        scaling = Scaling.fitting(low, high, CEILING, np.abs(weights).max(axis=0))
+        scaling = scaling_for(low, high, CEILING, np.abs(weights).max(axis=0))
         self.encoder = partial(_encode, scaling)  # from rows to inputs for `Driver.measure`
         self.network = Macro()
         self.network.input("x", samples.shape[1])

@@ -23,6 +23,13 @@ def acoustic_network(bands: int = 18, *, tau: float = _TAU) -> Macro:
     `sharp[i]` is band `i` less its neighbours. `on[i]` and `off[i]` answer for about `tau`
     seconds when that grows and fades. `rising[i]` answers when sound moves from band `i` to band
     `i + 1`, and `falling[i]` when it moves back.
+
+    Parameters
+    ----------
+    bands
+        How many frequency bands the cochlea has.
+    tau
+        Seconds: the time constant of the onset and offset detectors.
     """
     bands = whole("bands", bands, 2, 1024)
     macro = Macro()

@@ -16,8 +16,19 @@ def winner_take_all(
 ) -> Macro:
     """Cells `y` that share one inhibitor `total`, driven by `x` (Liu, 1999).
 
-    A `self_excitation` of 0 gives a soft-max, 1 a single winner, and more a winner that holds on.
     A lone winner gives `x / (1 - self_excitation + inhibition)`.
+
+    Parameters
+    ----------
+    size
+        How many cells compete.
+    self_excitation
+        The gain from each cell to itself. 0 gives a soft-max, 1 a single winner, and more a winner
+        with hysteresis.
+    inhibition
+        The gain from each cell to `total`, which is subtracted from all of them.
+    tau
+        Seconds: the time constant of both connections.
     """
     inhibition = finite("inhibition", inhibition, 0)
     macro = Macro()
@@ -42,8 +53,17 @@ def orientation_ring(
 ) -> Macro:
     """Cells `y` that sharpen the orientation tuning of `x` (Adorján and others, 1999).
 
-    Cell `i` prefers `-90 + 180 i / size` degrees. Excitation has a width of 7.5°, and inhibition
-    of 90°. `adaptation` stands in for the paper's depressing synapses, and lets a weaker bar show.
+    Parameters
+    ----------
+    size
+        How many cells. Cell `i` prefers `-90 + 180 i / size` degrees.
+    excitation, inhibition
+        The total gains of two Gaussian profiles, with widths of 7.5° and 90°.
+    adaptation
+        The gain with which each cell slowly inhibits itself. It stands in for the paper's
+        depressing synapses, and lets a weaker bar show.
+    tau, adaptation_tau
+        Seconds: the time constants of the profiles and of the adaptation.
     """
     size = whole("size", size, 2, 4096)
     near, far = finite("excitation", excitation, 0), finite("inhibition", inhibition, 0)

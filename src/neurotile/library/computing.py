@@ -45,7 +45,7 @@ def pid(
     zero
         The volts at `y` for no effort.
     machine
-        Whose codes to use.
+        The machine whose gain and time-constant codes to use, if not the default.
     """
     kp, ki, kd = finite("kp", kp), finite("ki", ki), finite("kd", kd)
     tau = max(abs(kd) / _DERIVATIVE_GAIN, _LEAST_TAU) if tau is None else positive("tau", tau)
@@ -98,12 +98,12 @@ def legendre_memory(
     window
         Seconds of the past to hold.
     gain
-        Volts at `y` for each volt of a coefficient. A rough input can make one twice as large as
-        itself, or more.
+        Volts at `y` for each volt of a coefficient. With a rough input, a coefficient can be twice
+        as large as the input, or more.
     zero
         The volts that stand for 0, at `x` and at `y`.
     machine
-        Whose codes to use.
+        The machine whose gain and time-constant codes to use, if not the default.
     """
     order, window = whole("order", order, 1, _MOST_ORDER), positive("window", window)
     gain, (patch, zero) = positive("gain", gain), _patch(machine, zero)
@@ -139,7 +139,7 @@ def multiplier(
     tolerance
         Volts: the largest error on ideal chips.
     machine
-        Whose codes to use.
+        The machine whose gain and time-constant codes to use, if not the default.
     """
     patch, zero = _patch(machine, zero, finer=-1)
     top, middle, reach = patch.top, patch.top / 2, max(zero, patch.top - zero)
@@ -179,7 +179,7 @@ def static_function(
     tolerance
         Volts: the largest error on ideal chips.
     machine
-        Whose codes to use.
+        The machine whose gain and time-constant codes to use, if not the default.
     """
     patch, _ = _patch(machine, 0, finer=-1)
     span = finite("low", low, 0, patch.top), finite("high", high, low, patch.top)

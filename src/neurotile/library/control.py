@@ -13,11 +13,23 @@ def motion_controller(
     tau: float = 23e-3,
     integral_tau: float = 0.5,
 ) -> Macro:
-    """`push` and `pull` drive `position` to `target`, like two muscles.
+    """A PID servo, whose opposed outputs `push` and `pull` drive `position` to `target`.
 
-    Their difference is `gain` times the error, less `damping` times the position's change over
-    the last `tau` seconds, plus a term that grows by `integral` times the error every
-    `integral_tau` seconds (twice as fast while it unwinds), and so cancels a steady load.
+    The effort is `push - pull`.
+
+    Parameters
+    ----------
+    axes
+        How many independent axes.
+    gain
+        The proportional gain, on the error `target - position`.
+    damping
+        The gain on the position's change over about the last `tau`, which is subtracted.
+    integral
+        The integral gain: the effort grows by this times the error in each `integral_tau`, and
+        twice as fast while it unwinds. It cancels a steady load.
+    tau, integral_tau
+        Seconds: the time constants of the damping and of the integral.
     """
     gain, damping = finite("gain", gain, 0), finite("damping", damping, 0)
     macro = Macro()

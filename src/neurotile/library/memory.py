@@ -22,6 +22,17 @@ def analog_memory(
     It drifts at `((weight - 1) y + bias) / tau`. One synapse is too coarse for that, so each cell
     has a unity synapse and trims, which `learn.MemoryTuner` tunes. Two come from `echo`, which
     carries 1/32 of the cell's filtered output, and two from `tonic`, which stays at 1/32 V.
+
+    Parameters
+    ----------
+    size
+        How many voltages it holds.
+    weight
+        The feedback gain, within 0.3 of 1: one number, or one for each cell.
+    bias
+        Volts added to each sum, from -0.3 to 0.3: one number, or one for each cell.
+    tau
+        Seconds: the time constant of the feedback.
     """
     macro = Macro()
     y = macro.output(macro.population("y", size))

@@ -19,8 +19,19 @@ def ctln(
 ) -> Macro:
     """The combinatorial threshold-linear network `y` of a directed graph (Morrison, 2024).
 
-    `adjacency[i][j]` is 1 if `j` points to `i`. Then `j` inhibits `i` by `1 - epsilon`, and
-    otherwise by `1 + delta`. Every node has the bias `theta`; None makes that an input.
+    Parameters
+    ----------
+    adjacency
+        A square matrix without a unit: `adjacency[i][j]` is 1 if node `j` points to node `i`, and
+        otherwise 0.
+    epsilon
+        A node inhibits those that it points to with a gain of `1 - epsilon`.
+    delta
+        It inhibits the others with a gain of `1 + delta`.
+    theta
+        The bias of every node, in volts. With None, the biases are the input `theta`.
+    tau
+        Seconds: the time constant of the inhibition.
     """
     edges = real("the adjacency matrix", adjacency).astype(np.float64)
     if edges.ndim != 2 or not edges.size or edges.shape[0] != edges.shape[1]:
@@ -41,7 +52,12 @@ def ctln(
 def ring_oscillator(size: int = 3, *, tau: float = 5e-3) -> Macro:
     """Cells `y` that fire in turn, with an amplitude in proportion to `drive`.
 
-    The period is about `3.75 * size * tau`.
+    Parameters
+    ----------
+    size
+        How many cells, from 3 to 63.
+    tau
+        Seconds: the time constant of the inhibition. The period is about `3.75 * size * tau`.
     """
     size, tau = whole("size", size, 3, 63), positive("tau", tau)
     macro = Macro()
@@ -62,9 +78,18 @@ def half_centre(
     tau: float = 23e-3,
     adaptation_tau: float = 0.2,
 ) -> Macro:
-    """Two cells `y` that inhibit each other and tire, and so alternate while `drive` is on.
+    """Two cells `y` that inhibit each other and adapt, and so alternate while `drive` is on.
 
     They oscillate if `1 + tau / adaptation_tau < inhibition < 1 + adaptation`.
+
+    Parameters
+    ----------
+    inhibition
+        The gain with which each cell inhibits the other.
+    adaptation
+        The gain with which each slowly inhibits itself.
+    tau, adaptation_tau
+        Seconds: the time constants of those two connections.
     """
     least = 1 + positive("tau", tau) / positive("adaptation_tau", adaptation_tau)
     most = 1 + positive("adaptation", adaptation)

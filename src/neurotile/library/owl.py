@@ -16,8 +16,17 @@ def space_map(
     """A `map[azimuth, elevation]` of sources, from two cues in each frequency band.
 
     The cues are `time[band, azimuth]` and `level[band, elevation]`, each 0 or 1 V. They are
-    combined within each band and then pooled. `pool_first` builds the paper's counter-example,
-    which shows ghosts at one source's azimuth and another's elevation.
+    combined within each band, and the bands are then added up.
+
+    Parameters
+    ----------
+    bands
+        How many frequency bands.
+    azimuths, elevations
+        How many places the map has along each axis.
+    pool_first
+        Add up the bands first. This is the paper's counter-example, which shows false sources at
+        one source's azimuth and another's elevation.
     """
     bands = whole("bands", bands, 1, 1024)
     azimuths = whole("azimuths", azimuths, 1, 1024)
@@ -45,6 +54,13 @@ def averaging_map(size: int = 25, *, tau: float = _TAU) -> Macro:
     """A motor map `y`, with one bump at the weighted mean position of the activity in `x`.
 
     The inputs must total at most 4 V. Read the bump's centroid.
+
+    Parameters
+    ----------
+    size
+        How many positions `x` and `y` have.
+    tau
+        Seconds: the time constant of the inhibition within `y`.
     """
     size = whole("size", size, 2, 4096)
     steps = np.subtract.outer(np.arange(size), np.arange(size))

@@ -36,7 +36,8 @@ def reservoir(
     size, inputs
         How many cells, and how many input channels: at most one for each cell.
     spectral_radius
-        Of the recurrent weights, to within a few per cent. Memory lasts longer towards 1.
+        The loop gain: the size of the largest eigenvalue of the recurrent weights, to within a few
+        per cent. Memory lasts longer towards 1.
     input_gain
         The RMS volts that a cell gets when independent inputs swing by 1 V RMS about 2 V.
     tau

@@ -20,6 +20,15 @@ def thin_plate(size: int = 8, known: Sequence[int] = (1, 4, 7), *, tau: float = 
 
     `slope` is 2 V plus the rise from each node to the next. The curve extrapolates, so scale the
     data to keep it within the neurons' range.
+
+    Parameters
+    ----------
+    size
+        How many nodes the curve has.
+    known
+        The index of each node that has a value in `data`, in the same order: at least two.
+    tau
+        Seconds: the time constant of the connections between nodes.
     """
     select = _select(size, known, least=2)
     rise, bend = np.diff(np.eye(size), axis=0), np.diff(np.eye(size - 1), axis=0)
@@ -32,7 +41,17 @@ def thin_plate(size: int = 8, known: Sequence[int] = (1, 4, 7), *, tau: float = 
 
 
 def membrane(size: int = 8, known: Sequence[int] = (1, 4, 7), *, tau: float = _TAU) -> Macro:
-    """As `thin_plate`, but of first order: `z` has kinks at the data, and is flat beyond them."""
+    """As `thin_plate`, but of first order: `z` has kinks at the data, and is flat beyond them.
+
+    Parameters
+    ----------
+    size
+        How many nodes the curve has.
+    known
+        The index of each node that has a value in `data`, in the same order: at least one.
+    tau
+        Seconds: the time constant of the connections between nodes.
+    """
     select = _select(size, known, least=1)
     return _fitting(select, np.diff(np.eye(size), axis=0), tau, threshold=np.zeros(size))
 

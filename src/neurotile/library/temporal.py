@@ -8,7 +8,17 @@ from neurotile.network import Macro
 
 
 def transients(size: int, *, tau: float = 43e-3, threshold: float = 0.0) -> Macro:
-    """`on` and `off` answer for about `tau` seconds when `x` rises and falls."""
+    """Detectors of change: `on` responds when `x` rises, and `off` when it falls.
+
+    Parameters
+    ----------
+    size
+        How many channels.
+    tau
+        Seconds: the time constant with which a response decays.
+    threshold
+        Volts of change that give no response.
+    """
     macro = Macro()
     x = macro.input("x", size)
     for name, sign in (("on", 1), ("off", -1)):
@@ -19,7 +29,13 @@ def transients(size: int, *, tau: float = 43e-3, threshold: float = 0.0) -> Macr
 
 
 def coincidence(size: int) -> Macro:
-    """`y` is the smaller of `a` and `b`: the machine's stand-in for their product."""
+    """`y` is the smaller of `a` and `b`: the machine's stand-in for their product.
+
+    Parameters
+    ----------
+    size
+        How many channels.
+    """
     macro = Macro()
     a, b = macro.input("a", size), macro.input("b", size)
     excess, y = macro.population("excess", size), macro.output(macro.population("y", size))
@@ -31,7 +47,17 @@ def coincidence(size: int) -> Macro:
 
 
 def delay_line(taps: int, size: int = 1, *, tau: float = 5e-3) -> Macro:
-    """`y[tap, channel]` is `x` through `tap + 1` filters: a mean delay of as many times `tau`."""
+    """A chain of low-pass filters: `y[tap, channel]` is `x` through `tap + 1` of them.
+
+    Parameters
+    ----------
+    taps
+        How many filters each channel passes in all.
+    size
+        How many channels.
+    tau
+        Seconds: the time constant of each filter, and so its mean delay.
+    """
     cells = whole("taps", taps, 1, 1024) * whole("size", size, 1, 1024)
     macro = Macro()
     x = macro.input("x", size)
@@ -43,10 +69,18 @@ def delay_line(taps: int, size: int = 1, *, tau: float = 5e-3) -> Macro:
 
 
 def sequence_detector(steps: int, *, tau: float = 58e-3, gain: float = 3.0) -> Macro:
-    """`y` answers when the channels of `x` pulse in order, each within about `tau` of the last.
+    """`y` responds when the channels of `x` pulse in order.
 
-    A step counts while the trace of the step before, times `gain`, lasts and its pulse has ended.
-    So pulses that come together are no sequence.
+    A pulse counts only after the one before it has ended, so simultaneous pulses are no sequence.
+
+    Parameters
+    ----------
+    steps
+        How many channels, and so pulses.
+    tau
+        Seconds for which a pulse is remembered: about the longest gap between two.
+    gain
+        The gain on the decaying memory of each pulse, at least 1. A larger one allows longer gaps.
     """
     channel, gain = np.eye(whole("steps", steps, 2, 1024)), finite("gain", gain, 1)
     macro = Macro()

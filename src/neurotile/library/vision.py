@@ -24,8 +24,19 @@ def oriented_fields(
 ) -> Macro:
     """Simple cells `y[orientation, row, column]`, which find bright bars in `on` and `off`.
 
-    Orientation `k` prefers `180 k / orientations` degrees, anticlockwise from the horizontal.
-    There is a cell at every `stride`-th place where its field, `width` pixels square, fits.
+    Parameters
+    ----------
+    shape
+        The rows and columns of the image.
+    orientations
+        How many. Orientation `k` prefers `180 k / orientations` degrees, anticlockwise from the
+        horizontal.
+    width
+        The side of each square receptive field, in pixels.
+    stride
+        There is a cell at every `stride`-th place where a field fits.
+    threshold
+        Of each cell, in volts.
     """
     pixels = math.prod(patterns.sheet(shape))
     count, width = whole("orientations", orientations, 1, 64), whole("width", width, 3, 31)
@@ -61,7 +72,14 @@ def motion_detectors(shape: int | tuple[int, int], *, tau: float = 43e-3) -> Mac
 
     `right` and `left` have a cell between each two columns; `down` and `up`, between each two
     rows. Each compares two coincidences of one pixel's onset with its neighbour's delayed onset,
-    so flicker gives nothing. They answer best when a pixel is crossed in about `tau` seconds.
+    so flicker gives nothing.
+
+    Parameters
+    ----------
+    shape
+        The rows and columns of the image, or the length of a single row.
+    tau
+        Seconds: the delay. The response is largest when an edge crosses a pixel in about this time.
     """
     sizes = patterns.sheet(shape)
     if len(sizes) > 2 or max(sizes) < 2:

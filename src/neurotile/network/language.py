@@ -49,7 +49,15 @@ class Network:
         return tuple(self._connections)
 
     def input(self, name: str, size: int) -> Input:
-        """Declare `size` voltages that the host or a sensor supplies."""
+        """Declare `size` voltages that the host or a sensor supplies.
+
+        Parameters
+        ----------
+        name
+            A Python identifier, or several joined by dots. No population may have the same name.
+        size
+            How many voltages the input has.
+        """
         name = self._new_name(name)
         self._inputs[name] = Input(name, whole(f"the size of {name!r}", size, 1, MAX_SIZE))
         return self._inputs[name]
@@ -115,12 +123,24 @@ class Network:
         return self._connections[-1]
 
     def save(self, path: StrPath) -> None:
-        """Write the network as one TOML file, without loss."""
+        """Write the network as one TOML file, without loss.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         file.save(path, self._inputs.values(), self._populations.values(), self._connections)
 
     @staticmethod
     def load(path: StrPath) -> "Network":
-        """Read a network from a TOML file."""
+        """Read a network from a TOML file.
+
+        Parameters
+        ----------
+        path
+            A network file. Any weight files that it names are looked for relative to it.
+        """
         file.load(network := Network(), path)
         return network
 

@@ -51,7 +51,15 @@ class Macro(Network):
         return MappingProxyType(self._outputs)
 
     def output(self, source: End, name: str | None = None) -> Population:
-        """Offer a population as an output port, under its own name or another."""
+        """Offer a population as an output port, under its own name or another.
+
+        Parameters
+        ----------
+        source
+            The population, as a handle or a name.
+        name
+            The port's name: by default, the population's.
+        """
         found = self._find(source)
         if not isinstance(found, Population):
             raise ParameterError(f"{found.name!r} is an input; an output must be a population")
@@ -60,10 +68,22 @@ class Macro(Network):
         return found
 
     def add(self, name: str, part: Network, /, **links: End) -> Part:
-        """Copy in `part`, with `name` and a dot before each of its names.
+        """Copy a subcircuit into this macro.
 
-        Each keyword links a source to the input port of that name, one to one. A port that is
-        never linked stays an input of this macro. A plain network offers every population.
+        Parameters
+        ----------
+        name
+            The name of the copy. It is put, with a dot, before each name in the part.
+        part
+            A macro, or a plain network, which offers every population as an output port.
+        **links
+            For any input port of the part, a source to link to it one to one. A port that is never
+            linked stays an input of this macro.
+
+        Returns
+        -------
+        Part
+            A handle, whose item `"y"` is the port `y` of the copy.
         """
         if not isinstance(part, Network) or part is self:
             raise ParameterError(
@@ -104,9 +124,19 @@ class Macro(Network):
     def link(
         self, source: End, target: End, weights: Weights = 1.0, *, tau: float | None = None
     ) -> None:
-        """Feed `source` to a population, or to an input port of a part. Links add up.
+        """Feed a source to a population, or to an input port of a part. Links add up.
 
-        `weights` is a matrix `(to, from)`, or one gain for a one-to-one link.
+        Parameters
+        ----------
+        source
+            An input, a population or an output port, as a handle or a name.
+        target
+            A population, or an input port of a part.
+        weights
+            Volts for each volt: a matrix `(to, from)`, or one gain for a one-to-one link.
+        tau
+            Seconds: the time constant of a low-pass filter on the link. A port can take one only if
+            the part has no filter behind it.
         """
         start, end = self._source(source), self._find(target)
         route = f"from {start.name!r} to {end.name!r}"
@@ -132,7 +162,17 @@ class Macro(Network):
     def connect(
         self, source: End, target: End, weights: Weights, *, tau: float | None = None
     ) -> Connection:
-        """As `Network.connect`. To feed a port of a part, use `link`."""
+        """As `Network.connect`. To feed a port of a part, use `link`.
+
+        Parameters
+        ----------
+        source, target
+            Handles or names.
+        weights
+            Volts for each volt, as a dense or sparse matrix `(to, from)`.
+        tau
+            Seconds: the time constant of a low-pass filter. Without it the connection is direct.
+        """
         if (end := self._find(target)) in self._listeners:
             raise ParameterError(f"{end.name!r} is a port of a part; feed it with link()")
         return super().connect(self._source(source), end, weights, tau=tau)  # type: ignore[arg-type]

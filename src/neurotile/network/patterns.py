@@ -23,7 +23,15 @@ Edges = Literal["zero", "wrap", "nearest", "valid"]
 
 
 def one_to_one(size: int, gain: ArrayLike = 1.0) -> sparse.csr_array:
-    """Cell `i` to cell `i`, with one gain or a gain for each."""
+    """Weights from each source to the target with the same index.
+
+    Parameters
+    ----------
+    size
+        How many sources, and targets.
+    gain
+        One gain for all, or one for each.
+    """
     gains = per_neuron("the gain", gain, whole("size", size, 1, MAX_SIZE))
     return sparse.diags_array(gains, format="csr")
 
@@ -31,11 +39,19 @@ def one_to_one(size: int, gain: ArrayLike = 1.0) -> sparse.csr_array:
 def convolution(
     shape: Shape, kernel: ArrayLike, *, stride: int = 1, edges: Edges = "zero"
 ) -> sparse.csr_array:
-    """Each target sees `kernel` laid, unflipped, on a patch of a sheet of sources.
+    """Weights that apply `kernel`, unflipped, to each patch of a sheet of sources.
 
-    The kernel's element `size // 2` lies on every `stride`-th source. Past the `edges` the sheet
-    is `"zero"`, or `"wrap"`s round, or repeats its `"nearest"` cell. With `"valid"` there are
-    targets only where the whole kernel fits.
+    Parameters
+    ----------
+    shape
+        The sheet of sources: a length, or a length for each axis.
+    kernel
+        Gains, with as many axes as the sheet. Its element `size // 2` is its centre.
+    stride
+        There is a target at every `stride`-th source along each axis.
+    edges
+        Beyond its edges the sheet is `"zero"`, wraps around (`"wrap"`), or repeats its `"nearest"`
+        source. With `"valid"` there are targets only where the whole kernel fits.
     """
     sizes, taps, stride = (
         sheet(shape),
@@ -74,9 +90,22 @@ def centre_surround(
     radius: int = 1,
     edges: Edges = "nearest",
 ) -> sparse.csr_array:
-    """Each cell with the gain `centre`, and the square around it with gains that total `surround`.
+    """Weights that compare each source with the square around it.
 
-    The defaults give nothing for a uniform sheet, even at its edges.
+    The defaults give 0 for a uniform sheet, even at its edges.
+
+    Parameters
+    ----------
+    shape
+        The sheet of sources: a length, or a length for each axis.
+    centre
+        The gain from the source at the centre.
+    surround
+        The total of the equal gains from the rest of the square.
+    radius
+        How many sources the square reaches in each direction.
+    edges
+        As for `convolution`.
     """
     axes, radius = len(sheet(shape)), whole("radius", radius, 1, 64)
     width = 2 * radius + 1
@@ -88,10 +117,15 @@ def centre_surround(
 def ring(
     size: int, profile: ArrayLike | Callable[[NDArray[np.int64]], ArrayLike]
 ) -> sparse.csr_array:
-    """Cells on a circle, with weights that depend only on the steps from source to target.
+    """Weights between neurons on a circle, which depend only on the steps from source to target.
 
-    `profile` is a function of those signed steps, taken the short way round, or a list of
-    weights for the steps `-k ... 0 ... k`.
+    Parameters
+    ----------
+    size
+        How many neurons.
+    profile
+        A list of gains for the steps `-k ... 0 ... k`, or a function from an array of signed steps,
+        taken the short way round, to gains.
     """
     size = whole("size", size, 1, MAX_SIZE)
     if callable(profile):
@@ -115,7 +149,19 @@ def random(
     high: float = 1.0,
     seed: int = 0,
 ) -> sparse.csr_array:
-    """Each target hears `fan_in` different sources, with weights uniform from `low` to `high`."""
+    """Uniformly random weights, with the same number for each target.
+
+    Parameters
+    ----------
+    targets, sources
+        How many rows and columns the matrix has.
+    fan_in
+        How many different sources each target has.
+    low, high
+        The range of the gains.
+    seed
+        The same seed gives the same weights.
+    """
     targets = whole("targets", targets, 1, MAX_SIZE)
     sources = whole("sources", sources, 1, MAX_SIZE)
     fan_in, low = whole("fan_in", fan_in, 1, sources), finite("low", low)

@@ -46,13 +46,15 @@ def import_ode(
     initial
         The first value of each variable: 0 by default.
     inputs
-        The range `(low, high)` of each input.
+        The range `(low, high)` of each input, in its own units.
     duration
-        In the equations' time. Variables are scaled for what they do in so long.
+        The length of a run, in the equations' own unit of time. Variables are scaled for the values
+        that they reach in that time.
     outputs
         Further formulas to compute. The equations and later outputs may use their names.
     ranges
-        `(low, high)` for some variables or outputs, in place of the ranges that trials find.
+        `(low, high)` for some variables or outputs, in their own units, in place of the ranges that
+        trial runs find.
     tolerance
         The RMS error to allow, as a share of each variable's range: 0.01 by default.
     speed
@@ -98,13 +100,16 @@ def import_lti(
         In continuous time: a SciPy `lti`, a python-control system, or a tuple `(num, den)`,
         `(zeros, poles, gain)` or `(A, B, C, D)`. It may have several inputs and outputs.
     amplitude
-        The largest size of the input, or of each. No signal within it makes a stable system clip.
+        The largest magnitude of the input, or of each, in its own units. No signal within it makes
+        a stable system clip.
     duration
         Seconds for which an integrator or an undamped resonance has room to grow. It is also the
         length of the trial runs, which by default last until the system has settled.
     speed
-        Below 1, it runs in slow motion.
-    tolerance, machine, calibration
+        A factor on time: below 1, the system runs in slow motion.
+    tolerance
+        The RMS error to allow, as a share of each output's range: 0.01 by default.
+    machine, calibration
         As for `import_ode`.
     """
     found, decays = system_of_lti(system, amplitude, duration)

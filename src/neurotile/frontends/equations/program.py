@@ -103,18 +103,22 @@ class Program:
         seed: int = 0,
         driver: Driver | None = None,
     ) -> Trace:
-        """Run `configuration` from a discharge. Everything is in the equations' units and time.
+        """Run the equations on the machine, from their initial values.
 
         Parameters
         ----------
         inputs
-            For each input, by name: a constant, a function of time, or a pair `(times, values)`.
-        duration, sample
-            By default, the duration that it was imported for, in a thousand steps.
+            For each input, by name and in its own units: a constant, a function of time, or a pair
+            `(times, values)`.
+        duration
+            In the equations' own unit of time: by default, the duration given at import.
+        sample
+            The time between samples, in the same unit: by default, a thousandth of the duration.
         device, seed
             The simulated chips: ideal by default.
         driver
-            Run on the machine behind it instead, and use its ADC's readings.
+            A machine on any back end, in place of simulated chips. The results are its ADC's
+            readings.
 
         Returns
         -------
@@ -158,7 +162,18 @@ class Program:
         duration: float | None = None,
         sample: float | None = None,
     ) -> Trace:
-        """As `solve`, but by SciPy and without the machine."""
+        """Solve the same run with SciPy, to compare with `solve`.
+
+        Parameters
+        ----------
+        inputs
+            For each input, by name and in its own units: a constant, a function of time, or a pair
+            `(times, values)`.
+        duration
+            In the equations' own unit of time: by default, the duration given at import.
+        sample
+            The time between samples, in the same unit: by default, a thousandth of the duration.
+        """
         t, _, waves, _ = self._plan(inputs, duration, sample)
         sizes = self._design.survey.high - self._design.survey.low
         return self._trace(t, list(solve_with(self._system, list(waves.values()), t, sizes)))
@@ -166,7 +181,7 @@ class Program:
     def tune(
         self, driver: Driver | None = None, *, device: Device | None = None, seed: int = 0
     ) -> "Program":
-        """A program for one set of flawed chips, from ADC readings alone. This one is unchanged.
+        """Return a new program for one set of flawed chips, from ADC readings alone.
 
         Parameters
         ----------

@@ -25,7 +25,7 @@ from neurotile.frontends.trained.layout import Layout, part_of
 from neurotile.frontends.trained.samples import block_of, working_set
 from neurotile.frontends.trained.unroll import tidied
 from neurotile.library.layers.builder import Coding, LayerBuilder, Measured
-from neurotile.library.layers.scaling import Scaling, bounds
+from neurotile.library.layers.scaling import Scaling, bounds, scaling_for
 from neurotile.library.layers.wiring import OUTPUT, Group
 from neurotile.machine import Machine
 
@@ -196,7 +196,7 @@ def _input_scaling(graph: Graph, values: Floats, given: Floats, builder: LayerBu
     counts = np.maximum(np.bincount(scaled.indices, minlength=len(low)), 1)
     sizes = np.sqrt(np.bincount(scaled.indices, scaled.data**2, len(low)) / counts)
     wanted = sizes / (_TYPICAL_GAIN * builder.gains.smallest)
-    return Scaling.fitting(low, high + 2 * reach, top, wanted)
+    return scaling_for(low, high + 2 * reach, top, wanted)
 
 
 def _shapes(

@@ -32,19 +32,20 @@ def import_onnx(
     path
         The `.onnx` file.
     samples
-        Typical inputs, one in each row, flat or with the model's axes; for several inputs, a
-        dictionary of those. They set every voltage scale, and the errors are measured on them.
+        Typical inputs in the model's own units, one in each row, flat or with the model's axes. For
+        several inputs, a dictionary of those by name. They set every voltage scale, and the errors
+        are measured on them.
     machine
-        Weights are rounded for its chips, and the network is routed on it.
+        The machine to round the weights for and to route on. By default the importer chooses one.
     tolerance
-        Weights get further synapses, and functions further rectifiers, until the RMS error is
-        within this share of each output's range.
+        The RMS error to allow, as a share of each output's range. Weights get more synapses, and
+        functions more rectifiers, until it is met.
     reuse
-        Run the model in passes, on `machine` or else on the prototype. The machine holds some of
-        the weights at a time, and the host does whatever is no product with weights.
+        Run the model in passes, on `machine` or else on the prototype. The machine multiplies by
+        some of the weights at a time, and the host does the rest.
     calibration
-        Measurements of one set of chips. Weights are rounded for what its synapses really give,
-        and routes avoid its defects.
+        Measurements of one set of chips. Weights are rounded for what its synapses really give, and
+        routes avoid its defects.
     """
     optional("onnx", "onnx")
     from neurotile.frontends.trained.onnx_file import read_onnx
@@ -62,7 +63,19 @@ def import_nir(
     reuse: bool = False,
     calibration: Calibration | None = None,
 ) -> ImportedModel:
-    """As `import_onnx`, for the rate equivalent of a NIR graph. Rates are in spikes a second."""
+    """Import the rate equivalent of a NIR graph. Spikes become rates, in spikes a second.
+
+    Parameters
+    ----------
+    path
+        The `.nir` file.
+    samples
+        Typical inputs in the model's own units, one in each row, as for `import_onnx`.
+    tolerance
+        The RMS error to allow, as a share of each output's range.
+    machine, reuse, calibration
+        As for `import_onnx`.
+    """
     read = partial(read_nir, path, reuse=reuse)
     return _import(read, path, samples, machine, tolerance, calibration)
 

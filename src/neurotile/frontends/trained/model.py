@@ -46,12 +46,12 @@ class ImportedModel:
 
     @property
     def inputs(self) -> Scaling:
-        """Between the model's inputs and the volts of `x`."""
+        """The conversion between the model's inputs and the volts of `x`."""
         return self._unrolled("scaling").inputs
 
     @property
     def outputs(self) -> Scaling:
-        """The same for `y`, which comes before any softmax, sigmoid or label stage.
+        """The conversion for `y`, which comes before any softmax, sigmoid or label stage.
 
         An output that can be negative takes a pair of neurons, one for each sign.
         """
@@ -64,7 +64,7 @@ class ImportedModel:
 
     @property
     def worst_error(self) -> float:
-        """The largest error of any output on any one sample, in the same terms."""
+        """The largest error of any output on any one sample, as a share of its range."""
         return self._fitted.accuracy.worst
 
     @property
@@ -102,7 +102,13 @@ class ImportedModel:
         return form.configurations() if isinstance(form, Plan) else iter([self.configuration])
 
     def workload(self, rows: int = 1) -> Workload:
-        """The passes, rewritten tiles, settlings and conversions for so many `rows` in one call."""
+        """Count the passes, rewritten tiles, settlings and conversions of one call of `predict`.
+
+        Parameters
+        ----------
+        rows
+            How many examples the call has.
+        """
         rows, form = whole("rows", rows, 1), self._form
         if isinstance(form, Plan):
             return form.workload(self._graph, rows)
@@ -123,18 +129,24 @@ class ImportedModel:
         progress: Progress = None,
         driver: Driver | None = None,
     ) -> Floats:
-        """A row of outputs for each row of `x`, both in the model's own units.
+        """Run the model on the machine.
 
         Parameters
         ----------
         x
-            As the samples.
+            Examples, one in each row, in the model's own units and shaped like the samples.
         device, seed
-            The simulated chips, whose steady state is solved.
+            The simulated chips, whose steady state is solved: ideal by default.
         progress
-            A function of the part done.
+            A function to call with the share that is done. By default a bar shows on a terminal,
+            and False hides it.
         driver
-            In place of those chips, a machine on any back end. It is configured for the model.
+            A machine on any back end, in place of simulated chips. The model is loaded into it.
+
+        Returns
+        -------
+        numpy.ndarray
+            The outputs `[row, output]`, in the model's own units.
         """
         return self._graph.finish(self._run(x, device, seed, progress, driver)).values
 
@@ -147,7 +159,26 @@ class ImportedModel:
         progress: Progress = None,
         driver: Driver | None = None,
     ) -> Array:
-        """As `predict`, the model's own label for each row, or else its largest output's index."""
+        """Run the model on the machine, as a classifier.
+
+        Parameters
+        ----------
+        x
+            Examples, one in each row, in the model's own units and shaped like the samples.
+        device, seed
+            The simulated chips, whose steady state is solved: ideal by default.
+        progress
+            A function to call with the share that is done. By default a bar shows on a terminal,
+            and False hides it.
+        driver
+            A machine on any back end, in place of simulated chips. The model is loaded into it.
+
+        Returns
+        -------
+        numpy.ndarray
+            The model's own label for each row, or else the index of its largest output. A single
+            output gives 1 if it is above 0 (0.5 after a sigmoid), and otherwise 0.
+        """
         return self._graph.classify(self._run(x, device, seed, progress, driver))
 
     def finetune(
@@ -162,24 +193,28 @@ class ImportedModel:
         seed: int = 0,
         progress: Progress = None,
     ) -> "ImportedModel":
-        """A new model that bears the flaws of some chips. This one stays as it is.
+        """Return a new model that tolerates the chips' flaws. This one stays as it is.
 
         Parameters
         ----------
         x
-            Training inputs, as the samples. They set the new model's scales too.
+            Training examples, in the model's own units and shaped like the samples. They set the
+            new model's scales too.
         labels
-            For each row its class, as `classify` gives it, or else the values that `predict` is
-            to give. Without them, the new model imitates this one's exact outputs.
+            For each row its class label, as `classify` gives it, or else the values that `predict`
+            should give. Without labels, the new model imitates this one's exact outputs.
         device
             Train for the statistics of its mismatch, so as to work on any such chips.
         calibration, driver
-            Or fit the weights to one set of chips: measured before, or measured now through a
-            driver, on which the new model is left configured.
+            In place of `device`, fit the weights to one set of chips: measured before, or measured
+            now through a driver, which is left configured with the new model.
         updates
             Steps of training: 4,000 by default, and fewer for a large model.
-        seed, progress
-            The order of batches and the random chips; a function of the part done.
+        seed
+            Chooses the batches and the random chips.
+        progress
+            A function to call with the share that is done. By default a bar shows on a terminal,
+            and False hides it.
         """
         instance("calibration", calibration, Calibration | None)
         if sum(each is not None for each in (device, calibration, driver)) > 1:
@@ -201,7 +236,13 @@ class ImportedModel:
         return tuned
 
     def save(self, path: StrPath) -> None:
-        """Write the whole model, with its bits, scales and host stages, as a `.ntm` file."""
+        """Write the whole model, with its bits, scales and host stages, as a `.ntm` file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         config = self.configuration
         routed = Configuration(config.machine, config.bits, config.symbols)
         unrolled = isinstance(self._form, Layout)
@@ -209,7 +250,13 @@ class ImportedModel:
 
     @staticmethod
     def load(path: StrPath) -> "ImportedModel":
-        """Read a `.ntm` file."""
+        """Read a `.ntm` file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` or `neurotile import` wrote.
+        """
         return ImportedModel(model_file.read(path))
 
     def _unrolled(self, what: str) -> Layout:

@@ -24,18 +24,19 @@ class Scaling:
     paired: bool = False
     """Whether those volts are a difference: for value `k`, element `2k` less element `2k + 1`."""
 
-    @classmethod
-    def fitting(cls, low: Floats, high: Floats, top: float, wanted: Floats) -> "Scaling":
-        """Ranges brought within 0 V to `top`, each with the gain that is `wanted` if it fits.
-
-        That gain suits the weights that follow. Where it is 0, the range fills the volts.
-        """
-        most = top / (high - low)
-        gain = np.where(wanted > 0, np.clip(wanted, most / _QUIETEST, most), most)
-        return cls(gain=gain, offset=0 - gain * low)
-
     def to_volts(self, values: ArrayLike) -> Floats:
-        """Rows of values as rows of voltages."""
+        """Convert values to voltages.
+
+        Parameters
+        ----------
+        values
+            In the model's own units, with an element for each signal on the last axis.
+
+        Returns
+        -------
+        numpy.ndarray
+            Volts, in the same shape. The last axis is twice as long if `paired`.
+        """
         volts = _with_width("values", values, len(self.gain)) * self.gain + self.offset
         if not self.paired:
             return volts
@@ -43,10 +44,26 @@ class Scaling:
         return pairs.reshape(*volts.shape[:-1], 2 * len(self.gain))
 
     def from_volts(self, volts: ArrayLike) -> Floats:
-        """Rows of voltages as rows of values."""
+        """Convert voltages to values in the model's own units.
+
+        Parameters
+        ----------
+        volts
+            Volts, with an element for each signal on the last axis, or two if `paired`.
+        """
         given = _with_width("volts", volts, len(self.gain) * (2 if self.paired else 1))
         signed = given[..., ::2] - given[..., 1::2] if self.paired else given
         return (signed - self.offset) / self.gain
+
+
+def scaling_for(low: Floats, high: Floats, top: float, wanted: Floats) -> Scaling:
+    """Ranges brought within 0 V to `top`, each with the gain that is `wanted` if it fits.
+
+    That gain suits the weights that follow. Where it is 0, the range fills the volts.
+    """
+    most = top / (high - low)
+    gain = np.where(wanted > 0, np.clip(wanted, most / _QUIETEST, most), most)
+    return Scaling(gain=gain, offset=0 - gain * low)
 
 
 def _with_width(name: str, values: ArrayLike, width: int) -> Floats:
