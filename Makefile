@@ -36,7 +36,7 @@ LIBRARIES := \
 	'tests/test_notebooks.py::test_a_part_runs_cleanly_and_draws[1_first_network]' \
 	tests/test_parallel.py
 
-.PHONY: coverage faults demo check test builds long torch lowest lint
+.PHONY: coverage faults demo check test builds long torch lowest lint docs
 
 demo: .venv/.product
 	$(BIN)/neurotile demo
@@ -67,6 +67,11 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
+	@echo The manual starts at build/docs/index.html
 
 faults: .venv/.dev
 	$(BIN)/python tests/hw/inject_faults.py
