@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from neurotile._checks.scalars import choices, one_of, positive
+from neurotile._checks.scalars import one_of, positive
 from neurotile._display.words import some
 from neurotile._files.disk import StrPath
-from neurotile._files.toml import check_format, read_toml
+from neurotile._files.toml import check_format, check_keys, read_toml
 from neurotile.errors import FileError, NeurotileError, ParameterError
 from neurotile.fpga.core.component import RATE
 from neurotile.fpga.core.selection import Selection, left_out, select_inputs, select_neurons
@@ -68,8 +68,8 @@ class Plan:
             check_format(self.file, wiring.get("format"), FORMAT)
         tables = self._usual() if wiring is None else wiring
         with self.blaming():
-            _check_keys("wiring", tables, ["format", "rate", "lost", "devices"])
-            devices = _check_keys("devices", tables.get("devices", {}))
+            check_keys(tables, ["format", "rate", "lost", "devices"], what="wiring")
+            devices = check_keys(tables.get("devices", {}), what="devices")
         self.entries = {name: self._entry(name, table) for name, table in devices.items()}
         self.lost = tables.get("lost")
         with self.blaming():
@@ -115,15 +115,15 @@ class Plan:
                     "use up to 40 letters, digits and underscores, with a letter first"
                 )
         with self.blaming(name):
-            options = dict(_check_keys("a device", table))
+            options = check_keys(table, what="a device")
             kind = KINDS[one_of("kind", options.pop("kind", None), KINDS)]
             known = [*inspect.signature(kind.__init__).parameters][2:]
-            _check_keys("a device", options, ["pins", *["serves"] * (kind is not Host), *known])
+            check_keys(options, ["pins", *["serves"] * (kind is not Host), *known])
             select = select_inputs if issubclass(kind, Sensor) else select_neurons
             served = select(self.config.symbols, options.pop("serves", []))
             if not served and kind is not Host:
                 raise ParameterError('it serves nothing; add a line such as serves = "NAME"')
-            return Entry(kind, served, _check_keys("pins", options.pop("pins", {})), options)
+            return Entry(kind, served, check_keys(options.pop("pins", {}), what="pins"), options)
 
     def _check_devices(self) -> None:
         if unmapped := left_out(self.config.symbols, self.served(Sensor)):
@@ -148,12 +148,3 @@ class Plan:
                 "second; leave it out"
             )
         return rate
-
-
-def _check_keys(what: str, table: object, known: list[str] | None = None) -> Mapping[str, Any]:
-    if not isinstance(table, Mapping):
-        raise ParameterError(f"{what} must be a table, not {table!r:.60}")
-    for key in table:
-        if known and key not in known:
-            raise ParameterError(f"unknown key {key!r}; {choices(key, known)}")
-    return table

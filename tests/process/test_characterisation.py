@@ -185,7 +185,7 @@ def test_cells_that_fail_give_one_error(pdk, old, new, error, words):
         (OWN, ".end\n", ".subckt nt_switch a\n.ends", "neurotile has a subcircuit 'nt_switch'"),
         (OWN, ".ENDS", "", "do not pair up"),
         (OWN.replace("mine", "absent"), "", "", r"absent\.cir: cannot read"),
-        (OWN.replace("area = 2e-9", ""), "", "", "cells.neuron lacks area"),
+        (OWN.replace("area = 2e-9", ""), "", "", "cells.neuron: the key 'area' is missing"),
         (OWN.replace("neuron", "nueron"), "", "", "did you mean 'neuron'"),
         ("[sizes]\nn_width = 4", "", "", r"cells\.toml: sizes\.n_width \(m\).* not 4"),
         ("corners = ['tt']", "", "", "cannot be 'tt'"),

@@ -1,12 +1,14 @@
-"""Reading and writing TOML files, and the format version that they start with."""
+"""Reading and writing TOML files, and checks of their keys and their format version."""
 
 import re
 import tomllib
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from neurotile._checks.scalars import choices
 from neurotile._files.disk import StrPath, check_version, write_text
 from neurotile._files.text import read_text
-from neurotile.errors import FileError
+from neurotile.errors import FileError, ParameterError
 
 _SLIPS = (
     (r"^```", "remove the Markdown fences around it"),
@@ -39,6 +41,28 @@ def write_toml(path: StrPath, tables: dict[str, Any]) -> None:
     import tomli_w
 
     write_text(path, tomli_w.dumps(tables))
+
+
+def check_keys(
+    table: object,
+    known: Collection[str] | None = None,
+    *,
+    required: Collection[str] = (),
+    what: str = "it",
+) -> dict[str, Any]:
+    """A copy of a table that has only `known` keys (any, for None), and all the `required` ones.
+
+    The caller adds the file and the place to a refusal.
+    """
+    if not isinstance(table, Mapping):
+        raise ParameterError(f"{what} must be a table, not {table!r:.60}")
+    for key in table:
+        if known is not None and key not in known:
+            raise ParameterError(f"unknown key {key!r:.80}; {choices(key, known)}")
+    for key in required:
+        if key not in table:
+            raise ParameterError(f"the key {key!r} is missing; add it")
+    return dict(table)
 
 
 def check_format(path: StrPath, version: object, newest: int) -> None:

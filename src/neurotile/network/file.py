@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
-from neurotile._checks.scalars import choices
 from neurotile._files.disk import StrPath, write_text
-from neurotile._files.toml import check_format, read_toml
+from neurotile._files.toml import check_format, check_keys, read_toml
 from neurotile.errors import FileError, NeurotileError, ParameterError
 from neurotile.network import weights_file
 from neurotile.network.records import Connection, Input, Population
@@ -53,20 +52,20 @@ def load(network: Declarations, path: StrPath, opened: list[Path] | None = None)
     check_format(path, document.get("format"), FORMAT)
     place = ""
     try:
-        _check_keys(document, [], ["format", "inputs", "populations", "connections"])
+        check_keys(document, ["format", "inputs", "populations", "connections"])
         for name, table in _named(document, "inputs").items():
             place = f", [inputs.{_key(name)}]"
-            network.input(name, **_check_keys(table, ["size"], []))
+            network.input(name, **_declaration(table))
         place = ""
         for name, table in _named(document, "populations").items():
             place = f", [populations.{_key(name)}]"
-            network.population(name, **_check_keys(table, ["size"], ["threshold", "floor"]))
+            network.population(name, **_declaration(table, "threshold", "floor"))
         place = ""
         if not isinstance(connections := document.get("connections", []), list):
             raise ParameterError("start each connection with [[connections]], in double brackets")
         for count, table in enumerate(connections, start=1):
             place = f", connection {count}"
-            _check_keys(table, ["from", "to", "weights"], ["tau"])
+            check_keys(table, ["from", "to", "weights", "tau"], required=["from", "to", "weights"])
             weights = _weights(network, table, Path(path).parent, [] if opened is None else opened)
             if isinstance(table["weights"], str):
                 place += f" ({table['weights']})"
@@ -85,19 +84,13 @@ def _named(document: dict[str, Any], section: str) -> dict[str, Any]:
     return tables
 
 
-def _check_keys(table: object, required: list[str], optional: list[str]) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise ParameterError(f"expected a table with {', '.join(required)}, not {table!r}")
-    known = required + optional
-    for key, value in table.items():
-        if key not in known:
-            dotted = "size" in known and isinstance(value, dict)
-            remedy = "put a name with dots in quotes" if dotted else choices(key.lower(), known)
-            raise ParameterError(f"unknown key {key!r}; {remedy}")
-    for key in required:
-        if key not in table:
-            raise ParameterError(f"the key {key!r} is missing; add it")
-    return table
+def _declaration(table: object, *optional: str) -> dict[str, Any]:
+    """The arguments of an input or a population."""
+    known = ("size", *optional)
+    for key, value in check_keys(table).items():
+        if key not in known and isinstance(value, dict):  # as [inputs.a.b] is read
+            raise ParameterError(f"unknown key {key!r}; put a name with dots in quotes")
+    return check_keys(table, known, required=["size"])
 
 
 def _weights(network: Declarations, table: dict[str, Any], folder: Path, opened: list[Path]) -> Any:
@@ -109,7 +102,7 @@ def _weights(network: Declarations, table: dict[str, Any], folder: Path, opened:
     if not isinstance(value, dict):
         return value
     forms = {"entries": weights_file.from_entries, "packed": weights_file.from_packed}
-    if len(_check_keys(value, [], list(forms))) != 1:
+    if len(check_keys(value, forms)) != 1:
         raise ParameterError("give either weights.entries or weights.packed")
     ((form, content),) = value.items()
     return forms[form](content, (target.size, source.size))

@@ -5,10 +5,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from neurotile._checks.names import lookup
 from neurotile._checks.scalars import finite, instance, one_of, whole
 from neurotile._files.disk import StrPath
-from neurotile._files.toml import check_format, read_toml
+from neurotile._files.toml import check_format, check_keys, read_toml
 from neurotile.errors import FileError, ParameterError
 from neurotile.process.kit import CORNERS
 from neurotile.process.reference import PORTS
@@ -30,7 +29,7 @@ _DEFAULTS = {
 
 
 class Design(NamedTuple):
-    """The first corner and the first temperature are the usual ones."""
+    """The first corner and the first temperature are the defaults of the cells."""
 
     sizes: Sizes
     assumed: Assumed
@@ -46,7 +45,7 @@ def load_design(path: StrPath, opened: list[Path] | None = None) -> Design:
     tables = read_toml(path)
     check_format(path, tables.pop("format", FORMAT), FORMAT)
     try:
-        tables = _DEFAULTS | _table("the file", tables, list(_DEFAULTS))
+        tables = _DEFAULTS | check_keys(tables, _DEFAULTS)
         sizes = record_of(Sizes, "sizes", tables["sizes"])
         own = {
             cell: _own(Path(path).parent, cell, table)
@@ -55,13 +54,13 @@ def load_design(path: StrPath, opened: list[Path] | None = None) -> Design:
         if opened is not None:
             opened += [each.file for each in own.values()]
         corners = (one_of("a corner", each, CORNERS) for each in _list("corners", tables))
-        heats = (finite("a temperature (°C)", t, -55, 175) for t in _list("temperatures", tables))
+        celsius = (finite("a temperature (°C)", t, -55, 175) for t in _list("temperatures", tables))
         return Design(
             sizes=sizes,
             assumed=record_of(Assumed, "assumed", tables["assumed"]),
             subcircuits=assemble(sizes, own),
             corners=tuple(dict.fromkeys(corners)),
-            temperatures=tuple(dict.fromkeys(heats)),
+            temperatures=tuple(dict.fromkeys(celsius)),
             draws=whole("draws", tables["draws"], 10, 100_000),
             seed=whole("seed", tables["seed"]),
         )
@@ -74,10 +73,11 @@ def record_of(kind: type[T], name: str, table: object) -> T:
     return kind(**_table(name, table, [each.name for each in fields(kind)]))  # type: ignore[arg-type]
 
 
-def _table(name: str, table: object, keys: list[str]) -> dict[str, Any]:
-    if not isinstance(table, Mapping):
-        raise ParameterError(f"{name} must be a table, not {table!r:.60}")
-    return {lookup(key, keys, f"{name} has no key {{}}"): value for key, value in table.items()}
+def _table(name: str, table: object, known: list[str], *required: str) -> dict[str, Any]:
+    try:
+        return check_keys(table, known, required=required)
+    except ParameterError as error:
+        raise ParameterError(f"{name}: {error}") from None
 
 
 def _list(key: str, tables: Mapping[str, Any]) -> list[Any]:
@@ -88,12 +88,7 @@ def _list(key: str, tables: Mapping[str, Any]) -> list[Any]:
 
 def _own(folder: Path, cell: str, given: object) -> Own:
     name = f"cells.{cell}"
-    table = _table(name, given, list(Own._fields))
-    for key in ("file", "area"):
-        if key not in table:
-            raise ParameterError(
-                f'{name} lacks {key}; give both, as in file = "mine.cir" and area = 500e-12 (m²)'
-            )
+    table = _table(name, given, list(Own._fields), "file", "area")
     ports = instance(f"{name}.ports", table.get("ports", []), list)
     return Own(
         file=folder / instance(f"{name}.file", table["file"], str),
