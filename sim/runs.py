@@ -42,7 +42,7 @@ def simulate(
     out: StrPath | None = None,
     progress: Progress = None,
 ) -> Trace:
-    """Simulate the bits of a configuration from rest.
+    """Simulate a configuration, starting from 0 V.
 
     Parameters
     ----------
@@ -53,14 +53,18 @@ def simulate(
         `(times, values)` that is interpolated linearly and held outside its range.
     duration, sample
         Seconds. The trace has the times 0, `sample`, ... up to `duration`.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
     record
         The populations to keep, or a map from each name to some of its indices. All by default.
+    step, tolerance, solver, initial, threads
+        As for `Simulator`: `step` is in seconds, and `tolerance` and `initial` are in volts.
     out
         A `.npy` file to which the trace streams instead of filling memory.
     progress
-        Whether to draw a bar, or a function of the part done.
-    device, seed, step, tolerance, solver, initial, threads
-        As for `Simulator`.
+        Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+        default a terminal shows a bar.
 
     Returns
     -------
@@ -128,13 +132,13 @@ def simulate_batch(
     Parameters
     ----------
     inputs
-        One stimulus for all runs, or a list with one for each.
+        Volts as for `simulate`: one stimulus for all runs, or a list with one for each.
     seeds
         One set of chips for all runs, or a list with one for each.
     threads
         How many runs go side by side.
     config, duration, sample, device, record, step, tolerance, solver, initial, progress
-        As for `simulate`.
+        As for `simulate`, in seconds and volts.
 
     Returns
     -------

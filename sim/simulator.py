@@ -50,20 +50,21 @@ class Simulator:
     Parameters
     ----------
     config
-        The bits that the chips are set to.
+        The result of `compile`, or of `Configuration.load`.
     device, seed
-        The physics of the chips, ideal by default, and the number that names one set of them.
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
     noise_seed
-        Gives the same chips other noise.
+        Gives the same chips other noise. By default it is `seed`.
     step
         Seconds. It forces steps of that length, or caps them if it is longer than a neuron's time
         constant.
     tolerance
-        Volts. Without `step`, a run is within it, or warns from when it may not be.
+        Volts. Without `step`, a run stays within this error, or warns from when it may not.
     solver
-        `"auto"` is the vector kernel, and `"reference"` is SciPy's integrator, which is slow.
+        `"auto"` is the compiled solver, and `"reference"` is SciPy's integrator, which is slow.
     initial
-        A first voltage for some populations, by name. Their filters share it.
+        Volts at which some populations, and the filters that they drive, start. By name.
     threads
         All cores by default for a large machine. It never changes a result.
     """
@@ -151,7 +152,17 @@ class Simulator:
         record: Record = None,
         progress: Progress = None,
     ) -> Trace:
-        """Go on for `duration` seconds. The trace starts at `time`, as do the inputs' clocks."""
+        """Go on from the present `time`, and return the trace.
+
+        Parameters
+        ----------
+        inputs
+            As for `simulate`, in volts. Their times count from 0, not from the start of this run.
+        duration, sample
+            Seconds: how long to run, and the interval between samples.
+        record, progress
+            As for `simulate`: the names or indices to keep, and how to report the share done.
+        """
         stimulus, probes, times = self._plan(inputs, duration, sample, record)
         steps = self._engine.steps
         return self._trace(
@@ -203,7 +214,13 @@ class Simulator:
         record: Record = None,
         progress: Progress = None,
     ) -> Iterator[Trace]:
-        """As `run`, but yield the trace in consecutive pieces, so that memory stays constant."""
+        """As `run`, but yield the trace in consecutive pieces, so that memory stays constant.
+
+        Parameters
+        ----------
+        inputs, duration, sample, record, progress
+            As for `run`, in volts and seconds.
+        """
         stimulus, probes, times = self._plan(inputs, duration, sample, record)
         steps, self._warned = self._engine.steps, False
         with reporting("simulating", progress) as report:
@@ -214,7 +231,15 @@ class Simulator:
                     steps = self._engine.steps
 
     def advance(self, volts: ArrayLike, duration: float) -> None:
-        """Hold the host's channels at `volts`, exactly, for `duration` seconds. Record nothing."""
+        """Go on with constant inputs, and record nothing. The inputs bypass the DAC.
+
+        Parameters
+        ----------
+        volts
+            The volts of every element of every input, in the order of their declaration.
+        duration
+            Seconds.
+        """
         held = as_vector("the channels' voltage", volts, self._circuit.channels)
         end = self._engine.now + int(
             to_ticks(finite("duration (s)", duration, 0, LONGEST - self.time))
@@ -225,7 +250,13 @@ class Simulator:
             self._warn(first_lost(now, np.array([stop]), errors, self._options.tolerance))
 
     def reconfigure(self, config: Configuration) -> None:
-        """Latch other bits now. Neurons keep their voltages, as do filters that stay in use."""
+        """Load other bits now. Neurons keep their voltages, as do filters that stay in use.
+
+        Parameters
+        ----------
+        config
+            A configuration for the same machine.
+        """
         if require_configuration(config).machine != self._config.machine:
             raise ParameterError(
                 f"this simulator is of {self._config.machine!r}, not {config.machine!r}; "
@@ -251,7 +282,13 @@ class Simulator:
         return Snapshot(self._engine.save(), *self._identity())
 
     def restore(self, snapshot: Snapshot) -> None:
-        """Return to a snapshot of the same configuration, device and seeds."""
+        """Return to an earlier state.
+
+        Parameters
+        ----------
+        snapshot
+            From a simulator of the same configuration, device and seeds.
+        """
         self._engine.load(state_of(snapshot, *self._identity(), self._circuit))
 
     def _identity(self) -> tuple[str, str]:

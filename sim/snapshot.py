@@ -33,7 +33,13 @@ class Snapshot:
         return self._state.now / 1e12
 
     def save(self, path: StrPath) -> None:
-        """Write a NumPy .npz file."""
+        """Write it to a file.
+
+        Parameters
+        ----------
+        path
+            The NumPy .npz file to make or replace.
+        """
         arrays = {name: part for name, part in self._state._asdict().items() if part is not None}
         arrays |= {"format": FORMAT, "chips": self._chips, "solver": self._solver}
         with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -41,7 +47,13 @@ class Snapshot:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read what `save` wrote."""
+        """Read a snapshot, for `Simulator.restore`.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote.
+        """
         data = read_bytes(path)
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:

@@ -53,9 +53,23 @@ def spice_netlist(
     device: Device | None = None,
     seed: int = 0,
 ) -> str:
-    """The ngspice netlist of a transient run from rest, with the arguments of `simulate`.
+    """The ngspice netlist of a transient run from 0 V, as text.
 
     It has every effect of the device but `Noise` and `Converters`, and warns of those.
+
+    Parameters
+    ----------
+    config
+        The result of `compile`, or of `Configuration.load`.
+    inputs
+        Volts for each input, as for `simulate`.
+    duration
+        Seconds to simulate.
+    sample
+        Seconds. SPICE takes at least ten steps in each such interval.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
     """
     parts = realise(require_configuration(config), device, seed)
     stimulus = Stimulus(config.symbols.inputs, inputs)

@@ -44,20 +44,28 @@ def settle(
     timeout: float | None = None,
     progress: Progress = None,
 ) -> dict[str, Floats]:
-    """Where each population comes to rest, from 0 V, under constant inputs.
+    """The steady state that each population reaches, from 0 V, under constant inputs.
 
-    A network without loops is solved exactly, layer by layer, and any other is simulated. Noise
-    and converters are left out. Neurons that rest at their ceiling raise a warning.
+    A network without loops is solved exactly, layer by layer, and any other is simulated. Noise and
+    converters are left out. Neurons that rest at their ceiling raise a warning.
 
     Parameters
     ----------
+    config
+        The result of `compile`, or of `Configuration.load`.
     inputs
         Volts for each input, by name: a vector, or one row for each case.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
+    record
+        The populations to keep, or a map from each name to some of its indices. All by default.
     timeout
         Seconds after which a network that still moves raises `SimulationError`. The default is
-        2,000 of its slowest time constant.
-    config, device, seed, record, progress
-        As for `simulate`.
+        2,000 times its slowest time constant.
+    progress
+        Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+        default a terminal shows a bar.
 
     Returns
     -------

@@ -24,12 +24,24 @@ class UnknownName(ParameterError, KeyError):
 class Trace(Mapping[Any, Floats]):
     """Signals sampled at the times `t`: `trace[name]` has one row for each time.
 
-    It is a read-only mapping, by names or handles, and is equal only to itself.
+    It is a read-only mapping, by names or handles, and is equal only to itself. Each argument but
+    `signals` is also an attribute.
 
-    `solver` and `steps` say how it was computed. `clipped` gives, by population, the neurons
-    that were driven past their ceiling. `elements` gives, for a population recorded in part,
-    which of its neurons the columns are. `error` is the solver's estimate, in volts at each time,
-    of the largest error of any neuron; it is None where there is no estimate.
+    Parameters
+    ----------
+    t
+        The times of the samples, in seconds.
+    signals
+        An array for each name: volts for a population, or the unit of a block's port.
+    solver, steps
+        The name of the solver, and the number of steps that it took.
+    clipped
+        For each population, the indices of the neurons that were driven past their ceiling.
+    elements
+        For a population that was recorded in part, the index of the neuron in each column.
+    error
+        The solver's estimate of the largest error of any neuron, in volts at each time. It is None
+        where there is no estimate.
     """
 
     def __init__(
@@ -98,14 +110,26 @@ class Trace(Mapping[Any, Floats]):
         return html.table(f"Trace: {len(self.t):,} samples{span}", heads, rows)
 
     def labels(self, name: Name) -> list[str]:
-        """The name of each column of `trace[name]`, such as `h[2]`."""
+        """The name of each column of `trace[name]`, such as `h[2]`.
+
+        Parameters
+        ----------
+        name
+            A recorded signal, or its handle.
+        """
         name = name_of(name)
         if self[name].ndim == 1:
             return [name]
         return [f"{name}[{k}]" for k in self.elements.get(name, range(self[name].shape[1]))]
 
     def save(self, path: StrPath) -> None:
-        """Write CSV with the header `t,h[0],h[1],...`, or NumPy's .npz or .npy by the suffix."""
+        """Write the times and the signals to a file.
+
+        Parameters
+        ----------
+        path
+            A .npz or .npy file for NumPy, or else CSV with the header `t,h[0],h[1],...`.
+        """
         labels = [label for name in self for label in self.labels(name)]
         trace_file.write(path, self.t, self._signals, labels, self.elements)
 

@@ -35,18 +35,39 @@ from neurotile.models.cascade.workers import Workers
 class CascadeSVC(ClassifierMixin, Estimator):
     """A support vector classifier, trained by a tree of small problems that run in parallel.
 
-    `C`, `kernel`, `degree`, `gamma`, `coef0`, `tol`, `class_weight` and
-    `decision_function_shape` mean what they do in scikit-learn's `SVC`, and so do the fitted
-    `classes_`, `class_weight_`, `support_`, `support_vectors_`, `n_support_`, `dual_coef_`,
-    `intercept_` and `coef_`. `gamma_` is the number that `gamma` came to.
+    The fitted `classes_`, `class_weight_`, `support_`, `support_vectors_`, `n_support_`,
+    `dual_coef_`, `intercept_` and `coef_` are those of scikit-learn's `SVC`.
 
-    `n_partitions` is the number of leaves. `max_passes=1` is the fast approximation; otherwise
-    passes go on until the optimum. In those, a leaf takes its `"violators"` or its whole
-    `"parts"`, as `feedback` says. `cache_size` is in MB, for all `n_jobs` local threads together.
+    Parameters
+    ----------
+    C, kernel, degree, gamma, coef0, tol, class_weight, decision_function_shape
+        As for `SVC`, and in the same units. A callable kernel may take any objects, such as
+        strings.
+    n_partitions
+        The number of leaves of the tree.
+    max_passes
+        The most passes through the tree. They end at the optimum; 1 is the fast approximation.
+    feedback
+        What a leaf solves in later passes, beside the root's support vectors: only `"violators"` of
+        the optimality conditions, or its whole `"parts"` of the data.
+    cache_size
+        Kernel values to keep, in units of 2²⁰ bytes, for all local threads together.
+    n_jobs
+        Local threads. By default there is one for each core.
+    random_state
+        A seed or a generator, for dealing the rows to the leaves.
 
-    For each pair of classes, `objective_` is the dual objective, `gap_` the largest violation
-    left, `n_passes_` the passes made, and `history_` a record of each. `converged_` says whether
-    every pair is within `tol` of its optimum.
+    Attributes
+    ----------
+    objective_, gap_, n_passes_ : ndarray
+        For each pair of classes: the dual objective, the largest violation left, and the passes
+        made.
+    history_ : list
+        For each pair of classes, a record of each pass.
+    converged_ : bool
+        Whether every pair is within `tol` of its optimum.
+    gamma_ : float
+        The number that `gamma` came to.
     """
 
     def __init__(
@@ -91,10 +112,20 @@ class CascadeSVC(ClassifierMixin, Estimator):
         client: Any = None,
         progress: Progress = None,
     ) -> Self:
-        """Train on the local cores, or on the cluster of a Dask `client`.
+        """Train on the local cores, or on a cluster.
 
-        `partitions` names each row's leaf. Without it each class is dealt out at random, by
-        `random_state`, among `n_partitions`. `progress` starts again for each layer of the tree.
+        Parameters
+        ----------
+        X, y
+            The rows `(samples, features)`, dense or sparse and in any unit, and their labels.
+        partitions
+            A label for each row, which names its leaf. By default each class is dealt out at
+            random.
+        client
+            A Dask client, whose cluster then does the work.
+        progress
+            Whether to draw a bar, or a function of the share done. It starts again for each layer
+            of the tree.
         """
         self._fitted = False
         one_of("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
@@ -133,11 +164,23 @@ class CascadeSVC(ClassifierMixin, Estimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Scores as `SVC` gives them: positive for `classes_[1]`, or else a column a class."""
+        """Scores as `SVC` gives them: positive for `classes_[1]`, or else a column for each class.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         return pairs.decisions(self._margins(X), len(self.classes_), self.decision_function_shape)
 
     def predict(self, X: Any) -> Array:
-        """The class that wins the most pairs; of equals, the first, as in `SVC`."""
+        """The class that wins the most pairs; of equals, the first, as in `SVC`.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         winners = pairs.elect(self._margins(X), len(self.classes_))
         return np.asarray(self.classes_[winners])
 

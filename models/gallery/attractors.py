@@ -21,18 +21,26 @@ class CoupledAttractors:
 
     Each module has four groups of cells: those of neither pattern, of A, of B, and of both. The
     inferotemporal groups come first. The defaults are the paper's.
+
+    Parameters
+    ----------
+    gain
+        The gain from a cell's current to its rate, just above its threshold.
+    threshold
+        The current below which a cell is silent. Currents are without a unit.
+    density
+        The share of the cells that are in a pattern.
+    coupling
+        The ratio of the synapses between the modules to those within one.
+    tau
+        The time constant of the currents, in seconds.
     """
 
     gain: float = parameter(1.3, "factor")
-    """The slope of a cell's rate at its threshold."""
     threshold: float = parameter(0.001, "of the current", low=0)
-    """Below which a cell is silent."""
     density: float = parameter(0.2, "share", low=0.001, high=0.999)
-    """Of the cells in a pattern."""
     coupling: float = parameter(0.01, "factor", low=0)
-    """The synapses between the modules, as a part of those within one."""
     tau: float = parameter(0.01, "s")
-    """Of the currents."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -54,14 +62,25 @@ class CoupledAttractors:
         return np.asarray(np.where(_MEMBERS, self.density, 1 - self.density).prod(axis=1))
 
     def rate(self, currents: ArrayLike) -> Floats:
-        """The rates, from 0 to 1, of cells with some `currents`."""
+        """The firing rates of cells, from 0 to 1.
+
+        Parameters
+        ----------
+        currents
+            The input of each, without a unit.
+        """
         return np.tanh(self.gain * np.maximum(floats("currents", currents) - self.threshold, 0))
 
     def simulate(self, stimulus: Callable[[float], ArrayLike], times: ArrayLike) -> Floats:
-        """The rates `(times, 8)` at rising `times`, in seconds, from rest at the first.
+        """The rates `(times, 8)` of the groups, which start without any current.
 
-        `stimulus` gives the current into each group at a time. It must not change and change back
-        within `tau`.
+        Parameters
+        ----------
+        stimulus
+            A function from a time in seconds to the current into each group. It must not change and
+            change back within `tau`.
+        times
+            Seconds, rising.
         """
         t, weights = floats("times", times), self.weights
         if t.ndim != 1 or len(t) < 2 or (np.diff(t) <= 0).any():

@@ -15,9 +15,6 @@ from neurotile.models._estimators import Estimator, measured, rows_of
 class Committee(ClassifierMixin, Estimator):
     """Learns how far to trust each of many sub-experts, from its own mistakes.
 
-    `X` is `(trials, sub-experts, classes)`: each sub-expert's distribution over the classes. These
-    are numbered from 0.
-
     Parameters
     ----------
     alpha
@@ -29,21 +26,39 @@ class Committee(ClassifierMixin, Estimator):
     coef_ : ndarray
         The weight of each sub-expert. They start equal, and add up to 1.
     classes_ : ndarray
-        Their numbers.
+        The indices of the classes, from 0.
     mistakes_ : int
-        Made in learning.
+        The mistakes made in learning.
     """
 
     def __init__(self, alpha: float = 1.2) -> None:
         self.alpha = alpha
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn afresh from the trials `X` and their true classes `y`, in one pass."""
+        """Learn afresh, in one pass.
+
+        Parameters
+        ----------
+        X
+            The probability that each sub-expert gives each class: `(trials, sub-experts, classes)`.
+        y
+            The index of the true class in each trial.
+        """
         self._fitted = False
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, *, scores: ArrayLike | None = None) -> Self:
-        """Learn from more trials `X` with classes `y`. `scores` stand for `decision_function`."""
+        """Learn from more trials.
+
+        Parameters
+        ----------
+        X
+            The probability that each sub-expert gives each class: `(trials, sub-experts, classes)`.
+        y
+            The index of the true class in each trial.
+        scores
+            What other hardware gave for `decision_function(X)`, in any unit.
+        """
         votes, alpha = self._votes(X, reset=not self._fitted), finite("alpha", self.alpha, 1)
         trials, experts, classes = votes.shape
         if not np.isin(truths := measured("y", y, (trials,)), range(classes)).all():
@@ -59,11 +74,23 @@ class Committee(ClassifierMixin, Estimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The weighted votes `(trials, classes)` in the trials `X`."""
+        """The weighted votes `(trials, classes)`.
+
+        Parameters
+        ----------
+        X
+            The probability that each sub-expert gives each class: `(trials, sub-experts, classes)`.
+        """
         return np.asarray(self._votes(X, reset=False).swapaxes(1, 2) @ self.coef_)
 
     def predict(self, X: ArrayLike) -> Ints:
-        """The class with the most of them, in each of the trials `X`."""
+        """The class with the greatest weighted vote in each trial.
+
+        Parameters
+        ----------
+        X
+            The probability that each sub-expert gives each class: `(trials, sub-experts, classes)`.
+        """
         return np.asarray(self.decision_function(X).argmax(axis=1))
 
     def _votes(self, X: ArrayLike, *, reset: bool) -> Any:

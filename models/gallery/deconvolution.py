@@ -23,28 +23,48 @@ class BlindDeconvolution(TransformerMixin, Estimator):
     reach
         The samples that the filter looks back, and ahead.
     rate
-        Of learning.
+        The learning rate: the factor from the natural gradient to a step.
     batch_size
         The rows that `fit` takes for each step. It makes one pass.
 
     Attributes
     ----------
     components_ : ndarray
-        The filter, `(sources, taps)`, for the rows that `taps` gives. It starts as no change.
+        The filter, `(sources, taps)`, for the rows that `taps` gives. It starts as the identity.
     """
 
     def __init__(self, reach: int = 6, *, rate: float = 0.02, batch_size: int = 200) -> None:
         self.reach, self.rate, self.batch_size = reach, rate, batch_size
 
     def taps(self, X: ArrayLike) -> Floats:
-        """Each row of `X` that has `reach` rows on both sides, with those, from the latest."""
+        """The delayed copies of a signal that the filter weighs.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, channels)` in the order of time, in any unit.
+
+        Returns
+        -------
+        ndarray
+            For each row that has `reach` rows on both sides: all those rows side by side, from the
+            latest.
+        """
         x, width = floats("X", X), 2 * whole("reach", self.reach, 0, 1000) + 1
         if x.ndim != 2 or len(x) < width:
             raise ParameterError(f"X has shape {x.shape}; give at least {width} rows of channels")
         return np.hstack([x[k : len(x) - width + 1 + k] for k in reversed(range(width))])
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn afresh from the mixtures `X`, `(samples, channels)`. `y` is ignored."""
+        """Learn the filter afresh.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, channels)` in the order of time, in any unit.
+        y
+            Ignored.
+        """
         self._fitted, size = False, whole("batch_size", self.batch_size, 1)
         taps = self.taps(rows_of(self, X, reset=True))
         for batch in np.array_split(taps, max(len(taps) // size, 1)):
@@ -54,14 +74,30 @@ class BlindDeconvolution(TransformerMixin, Estimator):
     def partial_fit(
         self, X: ArrayLike, y: None = None, *, outputs: ArrayLike | None = None
     ) -> Self:
-        """Take one step on `X`. `outputs` stand for `taps(X) @ components_.T`. `y` is ignored."""
+        """Take one step.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, channels)` in the order of time, in any unit.
+        y
+            Ignored.
+        outputs
+            What other hardware gave for `taps(X) @ components_.T`, in the same units.
+        """
         taps = self.taps(rows_of(self, X, reset=not self._fitted))
         shape = len(taps), self.n_features_in_
         self._step(taps, None if outputs is None else measured("outputs", outputs, shape))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The sources `(samples, sources)` of `X`, which is taken to be 0 beyond its ends."""
+        """The sources `(samples, sources)`. The mixtures are taken to be 0 beyond their ends.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, channels)` in the order of time, in any unit.
+        """
         x = np.pad(rows_of(self, X, reset=False), [(self.reach, self.reach), (0, 0)])
         return self.taps(x) @ self.components_.T
 

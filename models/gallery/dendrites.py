@@ -23,13 +23,13 @@ class DendriticCell(ClassifierMixin, Estimator):
     Parameters
     ----------
     branches, synapses
-        The branches in each channel, and the synapses on each.
+        The branches in each channel, and the synapses on each branch.
     linear
-        Whether a branch gives its sum, and not just what that has above 2.
+        Whether a branch gives its whole sum. Otherwise it gives only the excess over 2.
     max_iter
-        Moves of a synapse that are tried, by simulated annealing.
+        How many moves of a synapse simulated annealing tries.
     random_state
-        For the first wiring and the moves.
+        A seed or a generator, for the first wiring and the moves.
 
     Attributes
     ----------
@@ -55,14 +55,28 @@ class DendriticCell(ClassifierMixin, Estimator):
         self.max_iter, self.random_state = max_iter, random_state
 
     def capacity(self, features: int) -> float:
-        """Bits in the number of distinct cells of this shape, on so many `features`."""
+        """The capacity in bits: the binary logarithm of the number of distinct cells of this shape.
+
+        Parameters
+        ----------
+        features
+            How many inputs the synapses can choose from.
+        """
         (m, k), d = self._shape(), whole("features", features, 1)
         if self.linear:
             return 2 * _log_multisets(np.log(d), m * k) / float(np.log(2))
         return 2 * _log_multisets(_log_multisets(np.log(d), k), m) / float(np.log(2))
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Wire the cell for patterns `X`, of 0 and 1, and their labels `y`."""
+        """Wire the cell.
+
+        Parameters
+        ----------
+        X
+            Patterns `(samples, features)` of bits, 0 or 1.
+        y
+            The label of each, from two classes.
+        """
         self._fitted, (m, k), rng = False, self._shape(), generator(self.random_state)
         x, labels = rows_of(self, X, y, reset=True)
         self.classes_, self.n_iter_ = np.unique(labels), whole("max_iter", self.max_iter)
@@ -92,12 +106,24 @@ class DendriticCell(ClassifierMixin, Estimator):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The second channel less the first, for each pattern of `X`."""
+        """The second channel's output less the first's, for each pattern.
+
+        Parameters
+        ----------
+        X
+            Patterns `(samples, features)` of bits, 0 or 1.
+        """
         sums = rows_of(self, X, reset=False) @ self.contacts_.T
         return np.asarray(self._respond(sums) @ self._signs())
 
     def predict(self, X: ArrayLike) -> Array:
-        """The label of the larger channel, for each pattern of `X`. A tie goes to the first."""
+        """The label of the larger channel, for each pattern. A tie goes to the first.
+
+        Parameters
+        ----------
+        X
+            Patterns `(samples, features)` of bits, 0 or 1.
+        """
         second = self.decision_function(X) > 0
         return np.asarray(self.classes_[second.astype(int)])
 

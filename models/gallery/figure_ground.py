@@ -17,26 +17,26 @@ _STEP = 0.01
 
 
 class FigureGround:
-    """Nodes `2k` and `2k + 1` are the two sides of boundary segment `k`.
+    """Decides which side of each boundary segment is the figure, and which is the ground.
 
-    A node's chance `P` of being the figure moves at the rate
-    `neighbours @ P - neighbours.sum(1) * P + (1 - P) * drives`, and each pair is then scaled to
-    add up to 1.
+    Nodes `2k` and `2k + 1` are the two sides of segment `k`. A node's probability `P` of being the
+    figure moves at the rate `neighbours @ P - neighbours.sum(1) * P + (1 - P) * drives`, and each
+    pair is then scaled to add up to 1.
 
     Parameters
     ----------
     neighbours
-        `(nodes, nodes)`: 1 where two follow each other along the outline of a region.
+        Bits `(nodes, nodes)`: 1 where two follow each other along the outline of a region.
     turns
         `(junctions, nodes)`: the radians by which a node's outline turns at each T-junction, or
         infinity where it does not touch it.
     holes
-        For each node, 1 if it rims a hole, or else 0.
+        A bit for each node: 1 if it is on the rim of a hole.
 
     Attributes
     ----------
-    neighbours, drives : ndarray
-        As in that rate. Straight outlines, and those that rim no hole, have the larger drives.
+    drives : ndarray
+        As in that rate. Straight outlines, and those around no hole, have the larger drives.
     """
 
     def __init__(self, neighbours: ArrayLike, turns: ArrayLike, holes: ArrayLike) -> None:
@@ -58,7 +58,13 @@ class FigureGround:
         self.drives: Floats = votes.sum(axis=0) + _BIAS * np.exp(-rims / _BIAS_SCALE)
 
     def simulate(self, steps: int) -> Floats:
-        """The chances `(steps + 1, nodes)`, from 0.5, over `steps` of 0.01 units of time."""
+        """The probabilities `(steps + 1, nodes)`, which start at 0.5.
+
+        Parameters
+        ----------
+        steps
+            How many steps, each of 0.01 units of time.
+        """
         chances = np.full((whole("steps", steps, 0, 10**6) + 1, len(self.drives)), 0.5)
         for now, then in pairwise(chances):
             spread = self.neighbours @ now - self.neighbours.sum(axis=1) * now

@@ -22,9 +22,9 @@ class OnlineICA(TransformerMixin, Estimator):
     Parameters
     ----------
     rate
-        The first learning rate of every weight.
+        The first learning rate of every weight: the factor from its gradient to its step.
     meta_rate
-        How fast stochastic meta-descent changes those. With 0 they stay.
+        The like factor by which stochastic meta-descent adapts those rates. With 0 they stay.
     batch_size
         The rows that `fit` takes for each step. It makes one pass.
 
@@ -38,7 +38,15 @@ class OnlineICA(TransformerMixin, Estimator):
         self.rate, self.meta_rate, self.batch_size = rate, meta_rate, batch_size
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn afresh from the mixtures `X`, `(samples, features)`, in order. `y` is ignored."""
+        """Learn afresh, from the rows in order.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, features)`, in any unit.
+        y
+            Ignored.
+        """
         self._fitted, size = False, whole("batch_size", self.batch_size, 1)
         x = rows_of(self, X, reset=True)
         for first in range(0, len(x), size):
@@ -48,13 +56,29 @@ class OnlineICA(TransformerMixin, Estimator):
     def partial_fit(
         self, X: ArrayLike, y: None = None, *, outputs: ArrayLike | None = None
     ) -> Self:
-        """Take one step on the batch `X`. `outputs` stand for `transform(X)`. `y` is ignored."""
+        """Take one step on a batch.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, features)`, in any unit.
+        y
+            Ignored.
+        outputs
+            What other hardware gave for `transform(X)`, in the same units.
+        """
         x = rows_of(self, X, reset=not self._fitted)
         self._step(x, None if outputs is None else measured("outputs", outputs, x.shape))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The sources `(samples, sources)` of the mixtures `X`."""
+        """The sources `(samples, sources)`.
+
+        Parameters
+        ----------
+        X
+            The mixtures `(samples, features)`, in any unit.
+        """
         return np.asarray(rows_of(self, X, reset=False) @ self.components_.T)
 
     def _step(self, x: Floats, y: Floats | None) -> None:

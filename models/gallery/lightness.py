@@ -20,12 +20,24 @@ class Lightness(MultiOutputMixin, RegressorMixin, Estimator):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from brightnesses `X` and their reflectances `y`, by the pseudoinverse."""
+        """Learn the filter, by the pseudoinverse.
+
+        Parameters
+        ----------
+        X, y
+            The logarithms `(samples, pixels)` of brightness and of reflectance, without a unit.
+        """
         self._fitted = False
         seen, true = rows_of(self, X, y, reset=True, multi_output=True, y_numeric=True)
         self.coef_, self._fitted = (np.linalg.pinv(seen) @ true).T, True
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The reflectances `(samples, pixels)` behind the brightnesses `X`."""
+        """The logarithms `(samples, pixels)` of reflectance.
+
+        Parameters
+        ----------
+        X
+            The logarithms `(samples, pixels)` of brightness, without a unit.
+        """
         return np.asarray(rows_of(self, X, reset=False) @ self.coef_.T)

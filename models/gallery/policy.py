@@ -18,19 +18,17 @@ _LONGEST_STEP = 0.5  # of each weight
 class PolicyGradient:
     """A soft-max policy over features, which climbs the gradient of its undiscounted return.
 
+    The preference for each action in each state is `features @ weights`, which are attributes.
+
     Parameters
     ----------
     features
-        `(states, actions, features)`.
+        `(states, actions, features)`, without a unit.
     weights
-        The first weight of each feature.
+        The first weight of each feature, without a unit.
     rate
-        Of learning. No weight moves by more than 0.5 in a step.
-
-    Attributes
-    ----------
-    features, weights : ndarray
-        Their product is each action's preference.
+        The learning rate: the factor from the gradient to a step. No weight moves by more than 0.5
+        in a step.
     """
 
     def __init__(self, features: ArrayLike, weights: ArrayLike, *, rate: float = 0.02) -> None:
@@ -42,7 +40,13 @@ class PolicyGradient:
         self.weights = measured("weights", weights, self.features.shape[2:])
 
     def policy(self, preferences: ArrayLike | None = None) -> Floats:
-        """The chances `(states, actions)`. `preferences` stand for `features @ weights`."""
+        """The probabilities `(states, actions)`.
+
+        Parameters
+        ----------
+        preferences
+            What other hardware gave for `features @ weights`, without a unit.
+        """
         own = self.features @ self.weights
         given = own if preferences is None else measured("preferences", preferences, own.shape)
         return np.asarray(softmax(given, axis=1))
@@ -55,9 +59,10 @@ class PolicyGradient:
         Parameters
         ----------
         episodes
-            Each is a row of state, action and reward for every move.
+            Each has a row for every move: the index of the state, that of the action, and the
+            reward.
         preferences
-            Those by which the actions were drawn, as for `policy`.
+            Those by which the actions were drawn, as for `policy`, without a unit.
         """
         runs, sizes = [floats("an episode", each) for each in episodes], self.features.shape[:2]
         if not runs or not all(

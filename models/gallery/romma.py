@@ -22,9 +22,10 @@ class ROMMA(ClassifierMixin, Estimator):
     Parameters
     ----------
     degree
-        Of the kernel `(1 + x · x')^degree`.
+        The degree of the kernel `(1 + x · x')^degree`.
     ridge
-        Added to the kernel of each row with itself. Above 0, it lets the classes overlap.
+        Added to the kernel of each row with itself, in the unit of the kernel. Above 0, it lets the
+        classes overlap.
     max_iter
         The passes that `fit` makes, in the order of the rows.
 
@@ -42,7 +43,13 @@ class ROMMA(ClassifierMixin, Estimator):
         self.degree, self.ridge, self.max_iter = degree, ridge, max_iter
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn afresh from the rows `X` and their labels `y`."""
+        """Learn afresh.
+
+        Parameters
+        ----------
+        X, y
+            The rows `(samples, features)`, in any unit, and their labels.
+        """
         self._fitted, self.n_iter_ = False, whole("max_iter", self.max_iter, 1)
         for _ in range(self.n_iter_):
             self.partial_fit(X, y)
@@ -56,14 +63,17 @@ class ROMMA(ClassifierMixin, Estimator):
         *,
         scores: ArrayLike | None = None,
     ) -> Self:
-        """Learn from more rows `X` and labels `y`.
+        """Learn from more rows.
 
         Parameters
         ----------
+        X, y
+            The rows `(samples, features)`, in any unit, and their labels.
         classes
             All labels, for a first call whose `y` lacks some.
         scores
-            `(rows, classes)`, whose signs judge mistakes in place of the hyperplanes' own.
+            `(samples, classes)` from other hardware, in any unit. Their signs then decide which
+            rows are mistakes.
         """
         x, labels = rows_of(self, X, y, reset=not self._fitted)
         if not self._fitted:
@@ -120,14 +130,26 @@ class ROMMA(ClassifierMixin, Estimator):
         return np.asarray(self.dual_coef_.sum(axis=1))
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The distances `(rows, classes)` of `X` past each hyperplane. Of two, their difference."""
+        """The distances `(samples, classes)` past the hyperplanes. Of two, their difference.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         x = rows_of(self, X, reset=False)
         scores = np.vstack([self._scores(x[k : k + _BLOCK]) for k in range(0, len(x), _BLOCK)])
         scores /= np.sqrt(self._lengths)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> Array:
-        """The label with the greatest distance, for each row of `X`."""
+        """The label with the greatest distance, for each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         scores = self.decision_function(X)
         return np.asarray(self.classes_[scores.argmax(1) if scores.ndim > 1 else 1 * (scores > 0)])
 

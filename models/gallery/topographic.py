@@ -22,11 +22,11 @@ class TopographicICA(TransformerMixin, Estimator):
     Parameters
     ----------
     side
-        Of the torus. The data needs `side²` features or more.
+        Components along each side of the torus. The data needs `side²` features or more.
     max_iter
         Steps of gradient descent, each on all the rows.
     random_state
-        For the first components.
+        A seed or a generator, for the first components.
 
     Attributes
     ----------
@@ -42,7 +42,15 @@ class TopographicICA(TransformerMixin, Estimator):
         self.side, self.max_iter, self.random_state = side, max_iter, random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn from whitened rows `X`, as `PCA(whiten=True)` gives them. `y` is ignored."""
+        """Learn the components.
+
+        Parameters
+        ----------
+        X
+            Whitened rows `(samples, features)` without a unit, as `PCA(whiten=True)` gives them.
+        y
+            Ignored.
+        """
         self._fitted, side = False, whole("side", self.side, 1)
         z, self.n_iter_ = rows_of(self, X, reset=True), whole("max_iter", self.max_iter)
         if z.shape[1] < side**2:
@@ -60,7 +68,13 @@ class TopographicICA(TransformerMixin, Estimator):
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The components `(samples, side²)` of whitened rows `X`."""
+        """The activity `(samples, side²)` of each component.
+
+        Parameters
+        ----------
+        X
+            Whitened rows `(samples, features)` without a unit, as `PCA(whiten=True)` gives them.
+        """
         return np.asarray(rows_of(self, X, reset=False) @ self.components_.T)
 
 

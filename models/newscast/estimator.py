@@ -38,16 +38,37 @@ _DISAGREEMENT = 0.1  # standard deviations between two nodes' means that are wor
 class NewscastEM(DensityMixin, Estimator):
     """A mixture of Gaussians with full covariances, fitted by nodes that share no points.
 
-    The arguments up to `precisions_init`, and the fitted `weights_`, `means_`, `covariances_`,
-    `precisions_`, `precisions_cholesky_`, `converged_`, `n_iter_` and `lower_bound_`, are those of
-    scikit-learn's `GaussianMixture`. `init_params` is `"kmeans"` or, as in the paper, `"random"`.
+    The fitted `weights_`, `means_`, `covariances_`, `precisions_`, `precisions_cholesky_`,
+    `converged_`, `n_iter_` and `lower_bound_` are those of scikit-learn's `GaussianMixture`, as one
+    node has them.
 
-    The rows are shared among `n_nodes`: by default one each, up to 1,000 nodes. An M-step is
-    `cycles` of `Gossip`, which takes `peers`, `cache_size`, `loss` and `churn`. With `partial`,
-    nodes correct their running estimates instead of starting afresh, and need fewer cycles.
+    Parameters
+    ----------
+    n_components, tol, reg_covar, max_iter, n_init, weights_init, means_init, precisions_init
+        As for `GaussianMixture`, and in the same units.
+    init_params
+        `"kmeans"` or, as in the paper, `"random"` responsibilities.
+    n_nodes
+        The nodes among which the rows are shared. By default each row has one, up to 1,000.
+    cycles
+        Cycles of gossip in an M-step. By default they are enough for eight digits, or 8 with
+        `partial`, and more under `loss`.
+    partial
+        Whether nodes correct their running estimates instead of starting afresh, which needs fewer
+        cycles.
+    peers, cache_size, loss, churn
+        As for `Gossip`. The last two are probabilities.
+    random_state
+        A seed or a generator, as in scikit-learn.
 
-    The fitted parameters are one node's. `node_means_` holds the means of every node that is
-    left, `n_cycles_` counts the cycles, and `lower_bounds_` is each step's mean log-likelihood.
+    Attributes
+    ----------
+    node_means_ : ndarray
+        The means that each remaining node holds.
+    n_cycles_ : int
+        The cycles of gossip that were run.
+    lower_bounds_ : list
+        The mean log-likelihood at each step.
     """
 
     def __init__(
@@ -99,11 +120,25 @@ class NewscastEM(DensityMixin, Estimator):
         client: Any = None,
         progress: Progress = None,
     ) -> Self:
-        """Fit the mixture. `responsibilities`, `(rows, components)`, gives a start.
+        """Fit the mixture.
 
-        `nodes` names each row's node, in place of `n_nodes`. With a Dask `client`, `X` is a Dask
-        array or a list of futures of arrays. Each shard is then a node, unless `n_nodes` asks for
-        more, and stays on its worker.
+        Parameters
+        ----------
+        X
+            The rows `(samples, features)`, in any unit. With `client`, a Dask array or a list of
+            futures of arrays. Each shard is then a node, unless `n_nodes` asks for more, and stays
+            on its worker.
+        y
+            Ignored.
+        nodes
+            A label for each row, which names its node, in place of `n_nodes`.
+        responsibilities
+            Probabilities `(samples, components)` to start from.
+        client
+            A Dask client, whose cluster holds the shards.
+        progress
+            Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+            default a terminal shows a bar.
         """
         self._fitted = False
         count, tries = whole("n_components", self.n_components, 1), whole("n_init", self.n_init, 1)
@@ -152,36 +187,86 @@ class NewscastEM(DensityMixin, Estimator):
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Ints:
-        """Fit, with the `options` of `fit`, and return each row's component."""
+        """Fit, and return the likeliest component of each row.
+
+        Parameters
+        ----------
+        X, y, **options
+            As for `fit`.
+        """
         return self.fit(X, **options).predict(X)
 
     def predict(self, X: Any) -> Ints:
-        """The likeliest component of each row."""
+        """The likeliest component of each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         return np.asarray(self._log_joint(X).argmax(axis=1))
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each component's responsibility for each row."""
+        """Each component's responsibility for each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         return np.asarray(softmax(self._log_joint(X), axis=1))
 
     def score_samples(self, X: Any) -> Floats:
-        """The log-density at each row."""
+        """The log-density at each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         return np.asarray(logsumexp(self._log_joint(X), axis=1))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-density."""
+        """The mean log-density.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        y
+            Ignored.
+        """
         return float(self.score_samples(X).mean())
 
     def aic(self, X: Any) -> float:
-        """Akaike's information criterion; lower is better."""
+        """Akaike's information criterion; lower is better.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         return float(-2 * self.score_samples(X).sum() + 2 * self._n_parameters())
 
     def bic(self, X: Any) -> float:
-        """The Bayesian information criterion; lower is better."""
+        """The Bayesian information criterion; lower is better.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        """
         scores = self.score_samples(X)
         return float(-2 * scores.sum() + self._n_parameters() * math.log(len(scores)))
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
-        """Random rows from the mixture, and their components."""
+        """Random rows from the mixture, and their components.
+
+        Parameters
+        ----------
+        n_samples
+            How many rows.
+        """
         require_fitted(self)
         rng = generator(self.random_state)
         counts = rng.multinomial(whole("n_samples", n_samples, 1), self.weights_)

@@ -26,11 +26,23 @@ def shrinkage(loss: float = 0.0) -> float:
 
 
 class Gossip:
-    """A network of `nodes` that average by gossip.
+    """A network of nodes that find the mean of their values by exchanging them in pairs.
 
-    `peers` are `"uniform"` over the nodes, or the oldest entry of a `"cache"` of `cache_size`
-    addresses that partners swap. A contact fails, for both sides, with probability `loss`. Before
-    each cycle a node leaves for good, with its value, with probability `churn`.
+    Parameters
+    ----------
+    nodes
+        How many nodes.
+    peers
+        Whom a node contacts: `"uniform"` is any node, and `"cache"` is the oldest entry in its own
+        list of addresses.
+    cache_size
+        The addresses in that list. Partners swap half of them.
+    loss
+        The probability that a contact fails, for both sides.
+    churn
+        The probability, before each cycle, that a node leaves for good with its value.
+    random_state
+        A seed or a generator, as in scikit-learn.
     """
 
     def __init__(
@@ -63,7 +75,15 @@ class Gossip:
         return self._cycles
 
     def average(self, values: ArrayLike, cycles: int) -> Floats:
-        """Each node's estimate after `cycles`, from a value or an array for each node."""
+        """Each node's estimate of the mean, in the shape of `values`.
+
+        Parameters
+        ----------
+        values
+            A number or an array for each node, in any unit.
+        cycles
+            How many cycles to run. In each, every node contacts one peer.
+        """
         with own_errors():
             estimates = np.array(values, np.float64, order="C")
         self._check_rows(estimates)
@@ -74,7 +94,13 @@ class Gossip:
         return estimates
 
     def cycle(self, values: Floats) -> None:
-        """Run one cycle, in place, on a float64 array with a row for each node."""
+        """Run one cycle, in place.
+
+        Parameters
+        ----------
+        values
+            A float64 array with a row for each node, in any unit.
+        """
         if not (isinstance(values, np.ndarray) and values.dtype == float and values.flags.carray):
             raise ParameterError(
                 "cycle works in place, so values must be a writable, contiguous float64 array; "
@@ -84,17 +110,31 @@ class Gossip:
         _average(values.reshape(self._nodes, -1), *self._contacts())
 
     def cycles_needed(self, error: float, *, spread: float = 1.0, risk: float = 0.05) -> int:
-        """The paper's bound on the cycles that bring every node within `error` of the mean.
+        """The paper's bound on the cycles that bring every node near the mean.
 
-        `spread` is the values' standard deviation. By Chebyshev's inequality, the promise fails
-        with a chance of at most `risk`. It is made for uniform peers, and allows for `loss`.
+        It comes from Chebyshev's inequality. It is made for uniform peers, and allows for `loss`.
+
+        Parameters
+        ----------
+        error
+            The largest distance from the mean, in the unit of the values.
+        spread
+            The standard deviation of the values, in the same unit.
+        risk
+            The greatest probability that the bound fails.
         """
         ratio = math.log(positive("spread", spread)) - math.log(positive("error", error))
         odds = math.log(len(self._present) / finite("risk", positive("risk", risk), 0, 1))
         return max(math.ceil((odds + 2 * ratio) / -math.log(shrinkage(self._loss))), 0)
 
     def leave(self, nodes: int | Iterable[int]) -> None:
-        """Take out some nodes, by number. The others go on to agree on the mean that they hold."""
+        """Take out some nodes. The others go on to agree on the mean that they hold.
+
+        Parameters
+        ----------
+        nodes
+            One node's index, or several.
+        """
         named = nodes if np.iterable(nodes) else [nodes]
         self._remove([whole("a node's number", node, 0, self._nodes - 1) for node in named])
 

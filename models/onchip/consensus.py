@@ -27,9 +27,14 @@ _RANGE = CEILING / 8, CEILING / 2  # volts, with room for the pulse and for drif
 
 
 class Consensus:
-    """`nodes` neurons that each settle at the mean of all their inputs, as `configuration`.
+    """A `configuration` of neurons that each settle at the mean of all their inputs.
 
-    `random_state` chooses who contacts whom.
+    Parameters
+    ----------
+    nodes
+        How many neurons.
+    random_state
+        A seed or a generator, which chooses who contacts whom.
     """
 
     def __init__(self, nodes: int, *, random_state: Any = 0) -> None:
@@ -52,10 +57,18 @@ class Consensus:
     def average(
         self, values: Any, *, device: Device | None = None, seed: int = 0, calibrate: bool = True
     ) -> Floats:
-        """Every node's estimate of the mean, for a value or a row of values at each node.
+        """Every node's estimate of the mean, in the shape of `values`.
 
-        Mismatch makes the sum drift. With `calibrate`, each node's reading is placed between its
-        readings from two more runs, where all nodes start equal.
+        Parameters
+        ----------
+        values
+            A number or a row of numbers for each node, in any unit.
+        device, seed
+            The flaws of the simulated chips (none by default), and the number that names one set of
+            them.
+        calibrate
+            Whether to take out the drift that mismatch causes. It is measured in two more runs, in
+            which all nodes start equal.
         """
         with own_errors():
             shape = np.shape(values)

@@ -25,10 +25,15 @@ _LEAST_RANGE = 8.0  # nats
 
 
 class MixtureCircuit:
-    """A fitted `NewscastEM` compiled to `configuration`, where its components compete for a row.
+    """A Gaussian mixture compiled to a `configuration`, in which its components compete for a row.
 
-    `samples` set the range of log-densities. A row far less likely than all of them silences
-    every component, and is given to the first.
+    Parameters
+    ----------
+    model
+        A fitted `NewscastEM`.
+    samples
+        Typical rows, in the units of its training data. They set the range of log-densities. A row
+        far less likely than all of them silences every component, and is given to the first.
     """
 
     def __init__(self, model: NewscastEM, samples: Any) -> None:
@@ -52,7 +57,16 @@ class MixtureCircuit:
         self._encoder, self.configuration = layers.encoder, layers.compile()
 
     def predict(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Ints:
-        """The component that wins each row, on the simulated chips of `device` and `seed`."""
+        """The component that wins each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        device, seed
+            The flaws of the simulated chips (none by default), and the number that names one set of
+            them.
+        """
         inputs = self._encoder(rows_for(self._model, X))
         with connect(self.configuration, device=device, seed=seed) as driver:
             return winners(driver, inputs, _WAIT)

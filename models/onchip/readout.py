@@ -29,9 +29,21 @@ _LARGEST_GAIN = 0.875  # the codes are finest below it
 
 
 class ChipReadout:
-    """Random rectified `features` of a row, and a decision neuron for each pair of `classes`.
+    """A classifier that is trained on what one set of chips really does.
 
-    Connect to `configuration`, and `fit` on that driver. `samples` set the voltage scales.
+    It has random rectified features of a row, and a decision neuron for each pair of classes.
+    Connect to its `configuration`, and `fit` on that driver.
+
+    Parameters
+    ----------
+    samples
+        Typical rows, in any unit, which set the voltage scales.
+    classes
+        How many classes.
+    features
+        How many features, up to 61.
+    random_state
+        A seed or a generator, for the features' weights.
     """
 
     def __init__(
@@ -57,7 +69,15 @@ class ChipReadout:
         self._labels: Array | None = None
 
     def features(self, X: Any, *, driver: Driver | None = None) -> Floats:
-        """The features' voltages as `driver` reads them, or without one, in exact arithmetic."""
+        """The volts `(samples, features)` of the feature neurons.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of `samples`.
+        driver
+            The chips on which to measure them. Without it they are computed exactly.
+        """
         if driver is not None:
             return self._measure(driver, X, "feature")
         rows = as_rows(X, self._weights.shape[1])
@@ -66,7 +86,14 @@ class ChipReadout:
     def fit(self, X: Any, y: Any, *, driver: Driver, model: CascadeSVC | None = None) -> Self:
         """Train a linear cascade on measured features, and write it into the machine's synapses.
 
-        An unfitted `model` lends its settings, such as `C`.
+        Parameters
+        ----------
+        X, y
+            Rows in the units of `samples`, and their labels.
+        driver
+            From `connect(readout.configuration)`.
+        model
+            An unfitted `CascadeSVC` that lends its settings, such as `C`.
         """
         instance("the model", model, CascadeSVC | None)
         trained = CascadeSVC() if model is None else clone(model)
@@ -97,7 +124,15 @@ class ChipReadout:
         return self
 
     def predict(self, X: Any, *, driver: Driver) -> Array:
-        """The class that wins the most decisions, on the chips that `fit` wrote to."""
+        """The class that wins the most decisions, for each row.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of `samples`.
+        driver
+            The one that `fit` wrote to.
+        """
         if self._labels is None:
             raise NotFittedError("this ChipReadout is not fitted yet; call fit first")
         if isinstance(driver, Driver) and driver.configuration == self.configuration:

@@ -19,10 +19,24 @@ _WAIT = 2e-4  # seconds for one neuron to settle
 def read_sensors(
     X: Any, chips: int, *, device: Device | None = None, seed: int = 0
 ) -> tuple[Floats, Ints]:
-    """Rows as many sets of chips read them, and the set that read each: `nodes` for `NewscastEM`.
+    """Rows as many sets of chips read them, each with its own mismatch.
 
-    The sets take turns. Each has its own mismatch, and passes a row through its DACs, a neuron
-    for each column, and its ADC.
+    The sets take turns. Each passes a row through its DACs, a neuron for each column, and its ADC.
+
+    Parameters
+    ----------
+    X
+        The true rows `(samples, features)`, in any unit.
+    chips
+        How many sets of chips.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names those sets.
+
+    Returns
+    -------
+    tuple
+        The readings, in the same units, and the set that read each row, as `nodes` for
+        `NewscastEM.fit`.
     """
     rows = as_rows(X)
     owners = np.arange(len(rows)) % whole("chips", chips, 1, len(rows))

@@ -23,9 +23,16 @@ _BATCH = 2000  # frames between reports of progress
 
 
 class Transcriber:
-    """Prototypes of spectra, compiled to `configuration`, where the nearest to a frame wins.
+    """Turns sounds into strings, by a `configuration` in which the nearest prototype spectrum wins.
 
-    `recordings` are frames from `Transcriber.hear`, which k-means reduces to `symbols` prototypes.
+    Parameters
+    ----------
+    recordings
+        The volts `(frame, band)` of each sound to learn from, as `hear` gives them.
+    symbols
+        How many prototypes k-means finds in them.
+    random_state
+        A seed or a generator, for k-means.
     """
 
     def __init__(
@@ -55,11 +62,23 @@ class Transcriber:
 
     @staticmethod
     def hear(sound: Sound) -> Floats:
-        """The cochlea's volts `(frame, band)`, every 20 ms."""
+        """The cochlea's volts `(frame, band)`, every 20 ms.
+
+        Parameters
+        ----------
+        sound
+            A recording.
+        """
         return _COCHLEA(sound)[1]
 
     def reference(self, recordings: Iterable[Any]) -> list[str]:
-        """A string for each recording, from its frames' nearest prototypes in exact arithmetic."""
+        """A string for each recording, from its frames' nearest prototypes in exact arithmetic.
+
+        Parameters
+        ----------
+        recordings
+            The volts `(frame, band)` of each, from `hear`.
+        """
         recordings = _checked(recordings, self._weights.shape[1])
         scores = np.vstack(recordings) @ self._weights.T + self._bias
         return _spell(scores.argmax(axis=1), recordings)
@@ -72,7 +91,19 @@ class Transcriber:
         seed: int = 0,
         progress: Progress = None,
     ) -> list[str]:
-        """A string for each recording, from the winners on the chips of `device` and `seed`."""
+        """A string for each recording, from the prototypes that win on the simulated machine.
+
+        Parameters
+        ----------
+        recordings
+            The volts `(frame, band)` of each, from `hear`.
+        device, seed
+            The flaws of the simulated chips (none by default), and the number that names one set of
+            them.
+        progress
+            Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+            default a terminal shows a bar.
+        """
         recordings = _checked(recordings, self._weights.shape[1])
         frames, found = np.vstack(recordings), []
         with (

@@ -26,10 +26,14 @@ _KNOTS = CEILING * np.append(0, 1 + 2 * np.log([0.15, 0.3, 0.45, 0.62, 0.8]) / _
 
 
 class SVMCircuit:
-    """A fitted `CascadeSVC`, linear or Gaussian, compiled to `configuration`.
+    """An SVM compiled to a `configuration`, with a decision neuron for each pair of classes.
 
-    `samples` are typical rows, which set the voltage scales. A pair of classes has one neuron.
-    Each call runs on the simulated chips of a `device` and a `seed`.
+    Parameters
+    ----------
+    model
+        A fitted `CascadeSVC`, with a linear or a Gaussian kernel.
+    samples
+        Typical rows, in the units of its training data. They set the voltage scales.
     """
 
     def __init__(self, model: CascadeSVC, samples: Any) -> None:
@@ -65,12 +69,30 @@ class SVMCircuit:
         self._encoder, self.configuration = layers.encoder, layers.compile()
 
     def decision_function(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Floats:
-        """The model's scores, as the decision neurons give them: large ones are clipped."""
+        """The model's scores, as the decision neurons give them: large ones are clipped.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        device, seed
+            The flaws of the simulated chips (none by default), and the number that names one set of
+            them.
+        """
         model, margins = self._model, self._margins(X, device, seed)
         return pairs.decisions(margins, len(model.classes_), model.decision_function_shape)
 
     def predict(self, X: Any, *, device: Device | None = None, seed: int = 0) -> Array:
-        """The class that wins the most of the machine's decisions."""
+        """The class that wins the most of the machine's decisions.
+
+        Parameters
+        ----------
+        X
+            Rows `(samples, features)`, in the units of the training data.
+        device, seed
+            The flaws of the simulated chips (none by default), and the number that names one set of
+            them.
+        """
         classes = self._model.classes_
         return np.asarray(classes[pairs.elect(self._margins(X, device, seed), len(classes))])
 

@@ -24,9 +24,19 @@ _WORTH_THREADS = 1e8  # cells of the tables
 class SubsequenceKernel(StringKernel):
     """Subsequences of one `length`, each weighted by `decay` to the power of its span.
 
-    `normalize` scales the feature vectors to length 1. The features are too many to list, so
-    `transform` gives the Gram matrix against the training documents, for a precomputed kernel.
-    Large matrices are computed on `n_jobs` threads: by default, one for each core.
+    The features are too many to list, so `transform` gives the Gram matrix against the training
+    documents, for a precomputed kernel.
+
+    Parameters
+    ----------
+    length
+        Symbols in a subsequence.
+    decay
+        The factor, above 0 and up to 1, for each symbol that a subsequence spans.
+    normalize
+        Whether feature vectors are scaled to length 1.
+    n_jobs
+        Threads for a large matrix. By default there is one for each core.
     """
 
     def __init__(
@@ -43,7 +53,15 @@ class SubsequenceKernel(StringKernel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Documents, y: Any = None) -> Self:
-        """Keep the training documents."""
+        """Keep the training documents.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        y
+            Ignored.
+        """
         self._fitted = False
         self._settings()
         self._documents = as_documents(X)
@@ -51,16 +69,36 @@ class SubsequenceKernel(StringKernel):
         return self
 
     def fit_transform(self, X: Documents, y: Any = None) -> Floats:
-        """`fit(X).transform(X)`, computing each pair once."""
+        """`fit(X).transform(X)`, computing each pair once.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        y
+            Ignored.
+        """
         return self(self.fit(X)._documents)
 
     def transform(self, X: Documents) -> Floats:
-        """The Gram matrix `(X, training documents)`."""
+        """The Gram matrix `(X, training documents)`.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        """
         require_fitted(self)
         return self(X, self._documents)
 
     def __call__(self, X: Documents, Y: Documents | None = None) -> Floats:
-        """The Gram matrix `(X, Y)`, or `(X, X)`."""
+        """The Gram matrix `(X, Y)`, or `(X, X)`.
+
+        Parameters
+        ----------
+        X, Y
+            Documents: strings, or sequences of any hashable symbols. `Y` defaults to `X`.
+        """
         length, decay = self._settings()
         square, first = Y is None or Y is X, as_documents(X)
         both = first if Y is None or square else first + as_documents(Y)

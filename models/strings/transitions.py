@@ -30,18 +30,39 @@ class _TransitionKernel(StringKernel):
     output: str
 
     def fit(self, X: Documents, y: Any = None) -> Self:
-        """Learn the alphabet, the states and the transitions' probabilities."""
+        """Learn the alphabet, the states and the transitions' probabilities.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        y
+            Ignored.
+        """
         self._learn(as_documents(X))
         return self
 
     def fit_transform(self, X: Documents, y: Any = None) -> Any:
-        """`fit(X).transform(X)`, reading the documents once."""
+        """`fit(X).transform(X)`, reading the documents once.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        y
+            Ignored.
+        """
         return self._output(self._learn(as_documents(X)))
 
     def transform(self, X: Documents) -> Any:
         """Sparse features, a column for each transition that `fit` met; or their Gram matrix.
 
         With `output="gram"`, the columns are the training documents.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
         """
         require_fitted(self)
         return self._output(self._chain.read(as_documents(X)))
@@ -50,6 +71,11 @@ class _TransitionKernel(StringKernel):
         """The Gram matrix `(X, Y)`, or `(X, X)`.
 
         A kernel that was never fitted learns from `Y`, where `SVC` passes the training documents.
+
+        Parameters
+        ----------
+        X, Y
+            Documents: strings, or sequences of any hashable symbols. `Y` defaults to `X`.
         """
         square, rows = Y is None or Y is X, as_documents(X)
         columns = [] if Y is None or square else as_documents(Y)
@@ -66,7 +92,13 @@ class _TransitionKernel(StringKernel):
         return products(vectors[: len(rows)], vectors[len(rows) :])
 
     def score_samples(self, X: Documents) -> Floats:
-        """The log-probability of each document, under the estimated probabilities."""
+        """The log-probability of each document, under the estimated probabilities.
+
+        Parameters
+        ----------
+        X
+            Documents: strings, or sequences of any hashable symbols.
+        """
         require_fitted(self)
         walks = self._chain.read(as_documents(X))
         logarithms = np.log(self._chain.probabilities(walks.steps))
@@ -121,13 +153,28 @@ class _TransitionKernel(StringKernel):
 class NGramKernel(_TransitionKernel):
     """Counts of the substrings of one `length`, in texts or in any sequences of symbols.
 
-    `weighting` multiplies a count by 1 (`"uniform"`), by `1 / p` (`"inverse"`) or by `-ln p`
-    (`"log"`). `p` is the chance of an n-gram's last symbol after the others, estimated from
-    counts that start at `smoothing`. N-grams met under `min_count` times in training are dropped.
-    `normalize` scales vectors to length 1, and `output` chooses what `transform` gives.
+    Parameters
+    ----------
+    length
+        Symbols in an n-gram.
+    weighting
+        A count is multiplied by 1 (`"uniform"`), by `1 / p` (`"inverse"`) or by `-ln p` (`"log"`).
+        `p` is the estimated probability of an n-gram's last symbol after the others.
+    min_count
+        N-grams that are met fewer times in training are dropped.
+    smoothing
+        The count that every transition starts from, when probabilities are estimated.
+    normalize
+        Whether feature vectors are scaled to length 1.
+    output
+        What `transform` gives: sparse `"features"`, or the `"gram"` matrix.
 
-    `fit` sets `alphabet_`, the symbols that it met, and `n_states_`, the number of substrings that
-    it keeps as contexts.
+    Attributes
+    ----------
+    alphabet_ : list
+        The symbols that `fit` met.
+    n_states_ : int
+        The number of substrings that it keeps as contexts.
     """
 
     def __init__(
@@ -162,8 +209,15 @@ class NGramKernel(_TransitionKernel):
 class FisherKernel(NGramKernel):
     """The Fisher kernel of a Markov model that emits a symbol after `length - 1` others.
 
-    It is `NGramKernel` with the estimated probabilities as its default. With `"uniform"` ones,
-    a count is weighted by the size of the alphabet, as the derivative says.
+    It is `NGramKernel` with another default weighting, and has the same attributes.
+
+    Parameters
+    ----------
+    length, min_count, smoothing, normalize, output
+        As for `NGramKernel`. `smoothing` is a count.
+    weighting
+        As for `NGramKernel`, but `"uniform"` multiplies a count by the size of the alphabet, as the
+        derivative of a uniform model does.
     """
 
     def __init__(
@@ -189,9 +243,16 @@ class FisherKernel(NGramKernel):
 class FSAKernel(_TransitionKernel):
     """Counts of the transitions of an automaton whose states are the frequent substrings.
 
-    A substring is a state if the training documents hold it `min_count` times, and it is no
-    longer than `max_length` (None for no limit). The other arguments, and the fitted attributes,
-    are `NGramKernel`'s.
+    It has the attributes of `NGramKernel`.
+
+    Parameters
+    ----------
+    min_count
+        A substring is a state if the training documents hold it so many times.
+    max_length
+        The most symbols in a state, or None for no limit.
+    weighting, smoothing, normalize, output
+        As for `NGramKernel`. `smoothing` is a count.
     """
 
     def __init__(

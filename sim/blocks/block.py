@@ -26,21 +26,35 @@ class Run(Protocol):
     """One simulation of one block, under way."""
 
     def advance(self, times: Floats, inputs: Mapping[str, Signal]) -> dict[str, Floats]:
-        """Go from `times[0]`, which is now, to `times[-1]`. Return each output at each time."""
+        """Go on, and return each output at each time, by name.
+
+        Parameters
+        ----------
+        times
+            Seconds. The first is the present, and the last is where to stop.
+        inputs
+            The signal on each input port. Its method `at(times)` gives its values.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Block:
     """A system of differential equations. A subclass is a frozen dataclass of its parameters.
 
-    It defines `ports` and `derivative`, and `observe` if it has outputs besides its states.
-    A block with delays or events defines `start` instead.
+    It defines `ports` and `derivative`, and `observe` if it has outputs besides its states. A block
+    with delays or events defines `start` instead.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of each parameter that the block reads through `actual`, as a share
+        of it.
+    seed
+        Names one physical chip.
     """
 
     mismatch: float = parameter(0.0, "relative", low=0, high=1)
-    """The standard deviation of each parameter that the block reads through `actual`."""
     seed: int = integer(0, low=0)
-    """Names one physical chip."""
 
     vectorised: ClassVar[bool] = False
     """Whether `derivative` takes values with a leading axis of cases, which speeds up analyses."""
@@ -58,18 +72,40 @@ class Block:
         raise ParameterError(f"{type(self).__name__} must define ports(self), which returns Ports")
 
     def derivative(self, t: float, x: Values, u: Values) -> Mapping[str, ArrayLike]:
-        """The rate of change of each state, given the states `x` and the inputs `u`."""
+        """The rate of change of each state, by name, in its port's unit per second.
+
+        Parameters
+        ----------
+        t
+            The time, in seconds.
+        x, u
+            The value of each state and of each input, by name, in the units of their ports.
+        """
         raise ParameterError(
             f"{type(self).__name__} has no derivative(self, t, x, u); define it, or if the block "
             "has delays or events, study it through simulate()"
         )
 
     def observe(self, t: float, x: Values, u: Values) -> Mapping[str, ArrayLike]:
-        """The outputs that are not states."""
+        """The value of each output that is not a state, by name.
+
+        Parameters
+        ----------
+        t
+            The time, in seconds.
+        x, u
+            The value of each state and of each input, by name, in the units of their ports.
+        """
         return {}
 
     def start(self, initial: Mapping[Any, ArrayLike] | None = None) -> Run:
-        """A run at time 0. `initial` replaces the first values of some states."""
+        """Begin a run at time 0, and return an object whose `advance` carries it on.
+
+        Parameters
+        ----------
+        initial
+            First values for some states, by name, in the units of their ports.
+        """
         from neurotile.sim.blocks.integration import Integration
 
         kind = type(self).__name__
@@ -84,9 +120,17 @@ class Block:
         initial: Mapping[Any, ArrayLike] | None = None,
         **inputs: Any,
     ) -> Trace:
-        """Run alone, and trace every state and output. `initial` replaces some first values.
+        """Run the block alone, and trace every state and output.
 
-        Each input is a constant, a function of time, or a pair `(times, values)`.
+        Parameters
+        ----------
+        duration, sample
+            Seconds. The trace has the times 0, `sample`, ... up to `duration`.
+        initial
+            First values for some states, by name, in the units of their ports.
+        **inputs
+            For each input, in the unit of its port: a constant, a function of time, or a pair
+            `(times, values)`.
         """
         kind, ports = type(self).__name__, self.ports()
         times = sample_times(duration, sample, sum(each.width for each in offered(ports).values()))
@@ -96,13 +140,27 @@ class Block:
         )
 
     def replace(self, /, **changes: Any) -> Self:
-        """A copy with other parameters."""
+        """A copy with other parameters.
+
+        Parameters
+        ----------
+        **changes
+            The new values, by name.
+        """
         for name in changes:
             self._require_parameter(name)
         return dataclasses.replace(self, **changes)
 
     def actual(self, name: str, size: int | None = None) -> Any:
-        """A parameter as this chip has it: in one device, or in each of `size` devices."""
+        """A parameter as this chip has it, with its mismatch.
+
+        Parameters
+        ----------
+        name
+            The parameter.
+        size
+            How many parts have it. They then get an array of values, one each.
+        """
         if (name, size) not in self._actual:
             self._require_parameter(name)
             value = getattr(self, name) * self.variation(name, size)
@@ -110,7 +168,15 @@ class Block:
         return self._actual[name, size]
 
     def variation(self, name: str, size: int | None = None) -> Floats:
-        """Log-normal factors of mean 1, which depend only on `mismatch`, `seed` and `name`."""
+        """Log-normal factors of mean 1, which depend only on `mismatch`, `seed` and `name`.
+
+        Parameters
+        ----------
+        name
+            Any text, which tells one kind of variation from another.
+        size
+            How many factors. None gives a single one.
+        """
         variance = math.log1p(self.mismatch**2)
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         return np.asarray(rng.lognormal(-variance / 2, math.sqrt(variance), size))

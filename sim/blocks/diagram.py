@@ -58,10 +58,21 @@ class Diagram:
 
 
 def bifurcations(block: Block, name: str, low: float, high: float, /, **inputs: Any) -> Diagram:
-    """Follow equilibria and cycles while `name`, a parameter or an input, runs from low to high.
+    """Follow a block's equilibria and limit cycles while one value changes.
 
-    It finds the equilibria that reach an end of the range, and the cycles that start at their
-    Hopf points. The equations must be smooth.
+    It finds the equilibria that reach an end of the range, and the cycles that start at their Hopf
+    points.
+
+    Parameters
+    ----------
+    block
+        One whose `derivative` is smooth.
+    name
+        The parameter or the input that changes.
+    low, high
+        Its range, in its own unit.
+    **inputs
+        The constant value of each other input, in the unit of its port.
     """
     if finite("low", low) >= finite("high", high):
         raise ParameterError(f"high must be above low ({low:g}), not {high:g}")

@@ -23,15 +23,24 @@ class MachineBlock(Block):
     """A configured machine. Its inputs and its populations are ports, in volts.
 
     Wires join it to other blocks directly, so the device's converters play no part.
+
+    Parameters
+    ----------
+    config
+        The result of `compile`, or of `Configuration.load`.
+    mismatch
+        This share must stay 0, since a machine's mismatch is part of its `device`.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
+    tolerance
+        Volts of error that the solver may make, as for `simulate`.
     """
 
     config: Configuration
-    """What `compile` returned."""
     _: KW_ONLY
     device: Device | None = None
-    """The chips' physics, drawn by `seed`. None is ideal."""
     tolerance: float = parameter(4e-3, "V", low=1e-5, high=1)
-    """The solver's, as in `simulate`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

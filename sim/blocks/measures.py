@@ -19,7 +19,19 @@ _FLAT = 1e-4  # of a signal's magnitude: a smaller swing is a solver's noise, no
 
 
 def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None) -> Floats:
-    """When `y` rises through `level`, which defaults to the middle of its swing after `after`."""
+    """The times, in seconds, at which a signal rises through a level.
+
+    Parameters
+    ----------
+    t
+        The times of the samples, in seconds.
+    y
+        One value for each time, in any unit.
+    after
+        Seconds. Earlier samples are left out.
+    level
+        In the unit of the signal. By default it is the middle of the signal's swing.
+    """
     times, values = floats("the times", t), floats("the signal", y)
     if times.ndim != 1 or values.shape != times.shape:
         raise ParameterError(
@@ -41,7 +53,13 @@ def rises(t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None
 def frequency(
     t: ArrayLike, y: ArrayLike, *, after: float = 0.0, level: float | None = None
 ) -> float:
-    """The mean rate of `rises`, in hertz, or 0 if there are fewer than two."""
+    """The mean rate of `rises`, in hertz, or 0 if there are fewer than two.
+
+    Parameters
+    ----------
+    t, y, after, level
+        As for `rises`, with times in seconds.
+    """
     times = rises(t, y, after=after, level=level)
     return float((len(times) - 1) / np.ptp(times)) if len(times) > 1 else 0.0
 
@@ -54,7 +72,15 @@ def phase_lag(
     after: float = 0.0,
     level: float | None = None,
 ) -> float:
-    """The mean time from a rise of `lead` to the nearest rise of `follow`: -0.5 to 0.5 cycles."""
+    """The mean time from a rise of one signal to the nearest rise of another: -0.5 to 0.5 cycles.
+
+    Parameters
+    ----------
+    lead, follow
+        The two signals, in any unit. The lag is positive when `follow` rises later.
+    t, after, level
+        As for `rises`, with times in seconds.
+    """
     first, second = (rises(t, y, after=after, level=level) for y in (lead, follow))
     if min(len(first), len(second)) < 2:
         raise ParameterError(
@@ -81,9 +107,25 @@ def sweep(
     progress: Progress = None,
     **inputs: Any,
 ) -> Floats:
-    """`measure` a run for each of `values` of `name`, which is a parameter or an input.
+    """Run a block once for each of some values, and return an array of what was measured.
 
-    With `carry`, each run starts in the state where the last one ended, which shows hysteresis.
+    Parameters
+    ----------
+    block
+        What to run.
+    name
+        The parameter or the input that changes.
+    values
+        Its values, in its own unit.
+    measure
+        A function from the trace of a run to a number or an array, in any unit.
+    duration, sample, initial, **inputs
+        As for `Block.simulate`, with times in seconds.
+    carry
+        Whether each run starts in the state where the last one ended, which shows hysteresis.
+    progress
+        Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+        default a terminal shows a bar.
     """
     case, results = setter(require_block(block), name, inputs), []
     if not np.iterable(values) or not callable(measure):

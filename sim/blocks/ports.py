@@ -23,21 +23,31 @@ Values = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Port:
-    """One number in `unit`, or `size` of them. Use `"1"` for a pure number."""
+    """An input, a state or an output of a block: one number, or several of one unit.
+
+    Parameters
+    ----------
+    unit
+        Such as `"V"`, or `"1"` for a pure number. It is compared as text, and never converted.
+    size
+        How many numbers. None is a plain number, whose trace has one dimension.
+    default
+        The first value of a state, or the value of an input that is given no signal, in the unit of
+        the port.
+    scale
+        A typical magnitude, in the same unit. The solver's tolerances are relative to it.
+    low, high
+        The physical range, in the same unit. Values outside it are refused, and wires saturate at
+        it.
+    """
 
     unit: str
-    """Compared as text, and never converted."""
     size: int | None = integer(None, low=1)
-    """None for a plain number, whose trace has one dimension."""
     _: KW_ONLY
     default: ArrayLike | None = None
-    """The first value of a state, or the value of an input that is given no signal."""
     scale: float = parameter(1.0, "")
-    """A typical magnitude. Tolerances are relative to it."""
     low: float = -math.inf
-    """With `high`, the physical range. Values outside it are refused, and wires saturate at it."""
     high: float = math.inf
-    """The top of that range."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.unit, str) or not self.unit:
@@ -94,14 +104,21 @@ def bind(owner: str, ports: Mapping[str, Port], given: Mapping[str, Any]) -> dic
 
 @dataclass(frozen=True, kw_only=True)
 class Ports:
-    """What a block hears, remembers and tells. Every state is also an output."""
+    """The ports of a block, by name. Every state is also an output.
+
+    Parameters
+    ----------
+    inputs
+        What the block must be given, by a signal or a wire.
+    states
+        What `derivative` gives the rates of.
+    outputs
+        What `observe` gives.
+    """
 
     inputs: Mapping[str, Port] = field(default_factory=dict)
-    """What it must be given, by a signal or a wire."""
     states: Mapping[str, Port] = field(default_factory=dict)
-    """What `derivative` gives the rates of."""
     outputs: Mapping[str, Port] = field(default_factory=dict)
-    """What `observe` gives."""
 
     def __post_init__(self) -> None:
         for name, port in (*self.inputs.items(), *self.states.items(), *self.outputs.items()):

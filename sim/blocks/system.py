@@ -57,7 +57,17 @@ class System:
         *,
         initial: Mapping[Any, ArrayLike] | None = None,
     ) -> None:
-        """Add a block, or a configuration on ideal chips. `MachineBlock` chooses other chips."""
+        """Add a block.
+
+        Parameters
+        ----------
+        name
+            A new name, of letters and digits, which starts the full names of its ports.
+        block
+            A block, or a configuration on ideal chips. `MachineBlock` chooses other chips.
+        initial
+            First values for some of its states, by name, in the units of their ports.
+        """
         if not isinstance(name, str) or not name.isidentifier() or name in self._blocks:
             raise ParameterError(
                 f"{name!r} cannot name this block; use a new name, of letters and digits"
@@ -79,8 +89,16 @@ class System:
     ) -> None:
         """Feed `gain * source + offset` to `target`. Wires to one target add up.
 
-        `gain` is a number or a matrix `(to, from)`. If the ports' units differ, `unit` must state
-        that of the gain, such as `"V/rad"`. `offset` is in the target's unit.
+        Parameters
+        ----------
+        source, target
+            The full names of an output and of an input.
+        gain
+            One gain, or a matrix `(to, from)`.
+        unit
+            The unit of the gain, such as `"V/rad"`. It must be given if the ports' units differ.
+        offset
+            In the unit of the target.
         """
         start, end = _find("output", source, self._outputs), _find("input", target, self._inputs)
         route, ratio = f"from {source!r} to {target!r}", _ratio(end.unit, start.unit)
@@ -110,10 +128,22 @@ class System:
         record: str | Iterable[str] | None = None,
         progress: Progress = None,
     ) -> Trace:
-        """Run from time 0. `inputs` gives signals to the input ports that have no wire.
+        """Run from time 0, and return a trace by the full names of the ports.
 
-        Blocks exchange values at least every `step` seconds, which defaults to `sample`. Keep it
-        well below the fastest change on any wire, and halve it to see the error.
+        Parameters
+        ----------
+        inputs
+            A signal for each input that has no wire, by its full name, in the unit of its port.
+        duration, sample
+            Seconds. The trace has the times 0, `sample`, ... up to `duration`.
+        step
+            The most seconds between two exchanges of values among the blocks; `sample` by default.
+            Keep it well below the fastest change on any wire, and halve it to see the error.
+        record
+            The full names of the outputs to keep. All by default.
+        progress
+            Whether to draw a bar, or a function that is called with the share done, from 0 to 1. By
+            default a terminal shows a bar.
         """
         record = self._outputs if record is None else record
         names = list(record) if np.iterable(record) and not isinstance(record, str) else [record]

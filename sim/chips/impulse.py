@@ -29,31 +29,46 @@ _MOST_PULSES = 100  # between two samples
 class ImpulseNeuron(Block):
     """Pulses on the `gates` charge `v`, and the axon `q` fires. Both swing from 0 to `v_dd`.
 
-    Scaling `c` and `delay` together scales time. Mismatch varies them, and every transistor.
+    Scaling `c` and `delay` together scales time.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of `c`, `delay` and every transconductance, as a share of each.
+    seed
+        Names one physical chip.
+    weights
+        Each synapse's transconductance, in units of `beta_ref`. A negative one inhibits.
+    beta_ref
+        The transconductance of a weight of 1, in amperes per volt squared.
+    beta_23
+        That of the pull-up which makes the spike, in the same unit. The paper's compact variant has
+        none.
+    beta_4
+        That of the refractory discharge, in the same unit.
+    c
+        Farads of the capacitor that the synapses charge.
+    delay
+        Seconds from an edge of the axon's pulse until the discharge turns on or off.
+    v_dd
+        The supply, in volts.
+    v_tn, v_tp
+        The magnitudes of the n-channel and p-channel thresholds, in volts.
+    v_tl, v_th
+        Volts at which the Schmitt trigger turns off, and at which it fires.
     """
 
     weights: Sequence[float] = (1.0,)
-    """Each synapse's transconductance, in units of `beta_ref`. A negative one inhibits."""
     beta_ref: float = parameter(1e-6, "A/V²")
-    """The transconductance of a weight of 1."""
     beta_23: float = parameter(100e-6, "A/V²", low=0)
-    """The pull-up that makes the spike. The paper's compact variant has none."""
     beta_4: float = parameter(50e-6, "A/V²")
-    """The refractory discharge."""
     c: float = parameter(1e-12, "F")
-    """The capacitor that the synapses charge."""
     delay: float = parameter(5e-9, "s")
-    """From an edge of the axon's pulse to the discharge's answer."""
     v_dd: float = parameter(5.0, "V")
-    """The supply."""
     v_tn: float = parameter(0.8, "V")
-    """The n-channel threshold."""
     v_tp: float = parameter(0.8, "V")
-    """The magnitude of the p-channel threshold."""
     v_tl: float = parameter(1.0, "V")
-    """Where the Schmitt trigger turns off."""
     v_th: float = parameter(2.0, "V")
-    """Where it fires."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,19 +29,33 @@ class Trained:
 
 @dataclass(frozen=True, kw_only=True)
 class RateModel:
-    """`rate = 1 / (width + pulses / net)`, where `net` is the weighted sum of the input rates."""
+    """`rate = 1 / (width + pulses / net)`, where `net` is the weighted sum of the input rates.
+
+    Parameters
+    ----------
+    width
+        The paper's T0: the seconds that a pulse lasts.
+    pulses
+        The paper's K: the count of pulses through a weight of 1 that makes the neuron fire.
+    """
 
     width: float = parameter(1.0, "s")
-    """T0: the seconds that a pulse lasts."""
     pulses: float = parameter(1.0, "1")
-    """K: how many pulses through a unit weight make the neuron fire."""
 
     def __post_init__(self) -> None:
         check_fields(self)
 
     @classmethod
     def fit(cls, net: ArrayLike, rates: ArrayLike) -> Self:
-        """The model nearest to measured rates, by least squares on the intervals."""
+        """The model nearest to measured rates, by least squares on the intervals between pulses.
+
+        Parameters
+        ----------
+        net
+            Two or more net inputs, in hertz.
+        rates
+            The firing rate at each, in hertz.
+        """
         x, y = floats("net", net).ravel(), floats("the rates", rates).ravel()
         if x.shape != y.shape or len(np.unique(x)) < 2 or min(x.min(), y.min()) <= 0:
             raise ParameterError("give a rate above 0 for each of two or more net inputs above 0")
@@ -54,12 +68,26 @@ class RateModel:
         return cls(width=float(width), pulses=float(pulses))
 
     def rate(self, net: ArrayLike) -> Floats:
-        """Pulses a second."""
+        """The firing rate, in hertz.
+
+        Parameters
+        ----------
+        net
+            The weighted sum of the input rates, in hertz.
+        """
         drive = np.maximum(net, 0)
         return np.asarray(drive / (self.width * drive + self.pulses))
 
     def slope(self, net: ArrayLike, *, epsilon: float = 0.0) -> Floats:
-        """The derivative of `rate`, or `epsilon` where the neuron is silent."""
+        """The derivative of `rate` by `net`.
+
+        Parameters
+        ----------
+        net
+            The weighted sum of the input rates, in hertz.
+        epsilon
+            The slope to give where the neuron is silent, without a unit.
+        """
         drive = np.maximum(net, 0)
         return np.where(drive > 0, self.pulses / (self.width * drive + self.pulses) ** 2, epsilon)
 
@@ -75,10 +103,29 @@ class RateModel:
         starts: int = 1,
         seed: int = 0,
     ) -> Trained:
-        """Batch descent of the summed half squared error, from `starts` random sets of weights.
+        """Train two layers of such neurons by batch gradient descent on half the squared error.
 
-        Examples are rows. `rate` is the learning rate, and `epsilon` lets a silent neuron go on
-        learning. The defaults suit firing rates below 1 and a `width` of 1.
+        The defaults suit firing rates below 1 and a `width` of 1.
+
+        Parameters
+        ----------
+        inputs, targets
+            Firing rates in hertz, with a row for each example.
+        hidden
+            How many hidden neurons.
+        epsilon
+            As for `slope`, without a unit. It lets a silent neuron go on learning.
+        rate
+            The learning rate: the factor from the gradient to a step.
+        epochs
+            How many steps.
+        starts, seed
+            How many random sets of weights to train side by side, and the seed that draws them.
+
+        Returns
+        -------
+        Trained
+            The weights `hidden` and `output`, and the largest of the `errors`, for each start.
         """
         x, y = floats("the inputs", inputs), floats("the targets", targets)
         if x.ndim != 2 or y.ndim != 2 or len(x) != len(y) or not min(x.size, y.size):

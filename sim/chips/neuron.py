@@ -53,32 +53,44 @@ def rates(v: Any, w: Any, i_ext: Any, i_inh: Any, c: Constants) -> tuple[Any, An
 
 @dataclass(frozen=True, kw_only=True)
 class SiliconNeuron(Block):
-    """The current `i_ext` drives a membrane voltage `v` and a slow variable `w`."""
+    """The current `i_ext` drives a membrane voltage `v` and a slow variable `w`.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of the three currents and the two capacitors, as a share of each.
+    seed
+        Names one physical chip.
+    i_bh, i_bl
+        The largest fast inward current, and the largest slow outward one, in amperes.
+    i_t
+        The largest current into the slow variable, in amperes.
+    c1, c2
+        The capacitors of the membrane and of the slow variable, in farads.
+    kappa
+        The transistors' slope factor.
+    u_t
+        The thermal voltage, in volts.
+    v_h, v_l
+        Volts at which the inward current and the outward one are half on.
+    v_low, v_high
+        Volts of the rail that the outward current flows to, and of the one that feeds the inward.
+    v_dd
+        The supply, in volts.
+    """
 
     i_bh: float = parameter(6.5e-9, "A")
-    """The largest fast inward current."""
     i_bl: float = parameter(42e-9, "A")
-    """The largest slow outward current."""
     i_t: float = parameter(2.2e-9, "A")
-    """The largest current into the slow variable."""
     c1: float = parameter(28e-12, "F")
-    """The membrane's capacitor."""
     c2: float = parameter(28e-12, "F")
-    """The slow variable's capacitor."""
     kappa: float = parameter(0.65, "1", high=1)
-    """The transistors' slope factor."""
     u_t: float = parameter(0.025, "V")
-    """The thermal voltage."""
     v_h: float = parameter(2.5, "V")
-    """Where the inward current is half on."""
     v_l: float = parameter(2.5, "V")
-    """Where the outward current is half on."""
     v_low: float = parameter(0.0, "V", low=0)
-    """The rail that the outward current flows to."""
     v_high: float = parameter(5.0, "V")
-    """The rail that the inward current comes from."""
     v_dd: float = parameter(5.0, "V")
-    """The supply."""
 
     vectorised: ClassVar[bool] = True
 

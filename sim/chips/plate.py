@@ -27,23 +27,33 @@ from neurotile.sim.blocks.ports import Port, Ports, Values, checked
 class ThinPlate(Block):
     """Fits depths `z` and slopes `p` to the data `d`, held with confidences `g` (0 where missing).
 
-    Mismatch varies every conductance and capacitor.
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of every conductance and capacitor, as a share of each.
+    seed
+        Names one physical chip.
+    size
+        How many depths.
+    k
+        Siemens that tie a slope to the rise between its two depths.
+    stiffness
+        Siemens that tie neighbouring slopes, or in a membrane neighbouring depths: the paper's λ.
+    c
+        Farads of each node.
+    membrane
+        Whether to build the first-order network instead, which has no slopes.
+    clamp_z, clamp_p
+        The volts at which some depths, and some slopes, are held, by the index of the node.
     """
 
     size: int = integer(8, low=3, high=100_000)
-    """How many depths."""
     k: float = parameter(1e-9, "S")
-    """Ties a slope to the rise between its two depths."""
     stiffness: float = parameter(0.1e-9, "S")
-    """λ: ties neighbouring slopes, or in a membrane neighbouring depths."""
     c: float = parameter(1e-12, "F")
-    """Of each node."""
     membrane: bool = False
-    """Build the first-order network instead, which has no slopes."""
     clamp_z: Mapping[int, float] = field(default_factory=dict)
-    """The volts at which depths are held, by node."""
     clamp_p: Mapping[int, float] = field(default_factory=dict)
-    """The same for slopes."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,7 +83,15 @@ class ThinPlate(Block):
         return self._split(currents / self.actual("c", len(nodes)))
 
     def rest(self, d: ArrayLike, g: ArrayLike) -> dict[str, Floats]:
-        """The depths and slopes at rest, by one sparse solve."""
+        """The steady volts of the depths `z` and the slopes `p`, without a simulation.
+
+        Parameters
+        ----------
+        d
+            The measured depth at each node, in volts.
+        g
+            The confidence in each, in siemens.
+        """
         inputs = self.ports().inputs
         data = checked(inputs["d"], "input 'd' of ThinPlate", d)
         trust = self._trust * checked(inputs["g"], "input 'g' of ThinPlate", g)

@@ -56,21 +56,35 @@ class Gait:
 
 @dataclass(frozen=True, kw_only=True)
 class Swimmer(Block):
-    """`v[2 * segment + side]` under the tonic currents `i_ext`, and any inhibition `i_inh`.
+    """A chain of segments, each of two silicon neurons, whose bursts travel along it as a wave.
 
-    Segments count from the head. Mismatch varies every neuron and synapse.
+    The inputs are the tonic currents `i_ext` and any inhibition `i_inh`. The voltages are
+    `v[2 * segment + side]`, with segments counted from the head.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of every neuron's currents and capacitors, and of every synapse, as a
+        share of each.
+    seed
+        Names one physical chip.
+    segments
+        How many pairs of neurons.
+    weights
+        Amperes of inhibition, by how many segments nearer the tail the target is, from -7 to 7.
+    delay
+        Seconds for each segment that an event travels.
+    neuron
+        What every neuron is like, before mismatch.
+    step
+        The solver's step in seconds. It is shortened if need be to divide the delay.
     """
 
     segments: int = integer(12, low=1, high=1024)
-    """How many pairs of neurons."""
     weights: Mapping[int, float] = field(default_factory=lambda: {0: 5e-9, 1: 2e-9, -1: 0.5e-9})
-    """Amperes of inhibition, by how many segments nearer the tail the target is."""
     delay: float = parameter(1e-3, "s", low=0, high=1)
-    """For each segment that an event travels."""
     neuron: SiliconNeuron = field(default_factory=SiliconNeuron)
-    """What every neuron is like, before mismatch."""
     step: float = parameter(1e-5, "s", low=1e-8, high=1e-3)
-    """The solver's step, shortened if need be to divide the delay."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -114,7 +128,13 @@ class Swimmer(Block):
         return _Swim(self, Packing("Swimmer", self.ports().states).first(initial).reshape(2, -1))
 
     def events(self, trace: Trace, name: str = "v") -> list[Event]:
-        """Every start and end of a burst in `trace[name]`, in order."""
+        """Every start and end of a burst, in order of time.
+
+        Parameters
+        ----------
+        trace, name
+            A run of this chip, and the name of its voltages there, such as `"cord.v"` in a system.
+        """
         return sorted(
             Event(time=float(time), segment=neuron // 2, side=neuron % 2, rising=sign > 0)
             for neuron, v in enumerate(self._voltages(trace, name))
@@ -123,7 +143,15 @@ class Swimmer(Block):
         )
 
     def gait(self, trace: Trace, name: str = "v", *, after: float = 0.0) -> Gait:
-        """The rhythm in `trace[name]`, from `after` seconds on."""
+        """The period of the rhythm, and the phase lags between its segments and its sides.
+
+        Parameters
+        ----------
+        trace, name
+            A run of this chip, and the name of its voltages there, such as `"cord.v"` in a system.
+        after
+            Seconds. Earlier samples are left out.
+        """
         v, level, middle = self._voltages(trace, name), self.neuron.v_h, self.segments // 2 * 2
 
         def lag(one: int, other: int) -> float:

@@ -21,19 +21,29 @@ from neurotile.sim.blocks.ports import Port, Ports, Values, checked
 class WinnerTakeAll(Block):
     """Input currents `i` compete. It gives `i_out`, the inhibition `i_t`, and who is `active`.
 
-    Mismatch varies the gain of each input.
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of the gain of each input, as a share of it.
+    seed
+        Names one physical chip.
+    size
+        How many cells.
+    variant
+        1 has a fixed bias, so its outputs total `i_b`. 2 has a diode, so they total `i_t`.
+    i_a
+        Amperes: `I0 exp(κ Va / UT)` for the chip's bias voltage `Va`. More makes a harder maximum.
+    i_b
+        The fixed bias of variant 1, in amperes.
+    tau
+        The time constant of each cell, in seconds.
     """
 
     size: int = integer(20, low=1, high=4096)
-    """How many cells."""
     variant: int = integer(1, low=1, high=2)
-    """1 has a fixed bias, so its outputs total `i_b`. 2 has a diode, so they total `i_t`."""
     i_a: float = parameter(10e-9, "A")
-    """The hardness: `I0 exp(κ Va / UT)` for the chip's bias voltage `Va`."""
     i_b: float = parameter(10e-9, "A")
-    """The fixed bias of variant 1."""
     tau: float = parameter(10e-3, "s")
-    """Of each cell."""
 
     def ports(self) -> Ports:
         size = self.size
@@ -54,7 +64,13 @@ class WinnerTakeAll(Block):
         return {"i_out": shares, "i_t": inhibition, "active": cells > 0}
 
     def rest(self, i: ArrayLike) -> dict[str, Any]:
-        """The state and the outputs at rest, in closed form."""
+        """The steady state and outputs, by name, in closed form.
+
+        Parameters
+        ----------
+        i
+            The input of each cell, in amperes.
+        """
         currents = self._gains * checked(self.ports().inputs["i"], "input 'i' of WinnerTakeAll", i)
         sums, loads = np.cumsum(np.sort(currents)[::-1]), self.i_a * np.arange(1, self.size + 1)
         if self.variant == 1:

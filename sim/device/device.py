@@ -31,10 +31,15 @@ E = TypeVar("E", bound=Effect)
 
 
 class Device:
-    """The physics of a chip process, as at most one effect of each kind. It is immutable.
+    """How real chips depart from their description, as a set of effects. It is immutable.
 
     A device holds statistics. Together with a seed it names one physical set of chips.
     `device + effect` adds an effect, or replaces the one of its kind.
+
+    Parameters
+    ----------
+    *effects
+        Such as `Mismatch(gain=0.02)`. Of two of one kind, the last counts.
     """
 
     def __init__(self, *effects: Effect) -> None:
@@ -78,12 +83,24 @@ class Device:
         return tuple(self._effects.values())
 
     def get(self, kind: type[E]) -> E | None:
-        """Its effect of one kind."""
+        """Its effect of one kind, or None if it has none.
+
+        Parameters
+        ----------
+        kind
+            The class of the effect, such as `Noise`.
+        """
         effect = self._effects.get(kind.name())
         return effect if isinstance(effect, kind) else None
 
     def without(self, *kinds: type[Effect]) -> "Device":
-        """The same device with some kinds of effect left out."""
+        """The same device with some kinds of effect left out.
+
+        Parameters
+        ----------
+        *kinds
+            The classes of the effects, such as `Noise`.
+        """
         for kind in kinds:
             if kind not in EFFECTS.values():
                 raise ParameterError(f"without() takes kinds of effect such as Noise, not {kind!r}")
@@ -120,7 +137,14 @@ class Device:
 
     @classmethod
     def from_dict(cls, tables: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`. The key `preset` names a device whose figures fill the gaps."""
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        tables
+            The figures of each effect by its name, as in `{"mismatch": {"gain": 0.05}}`. The key
+            `"preset"` names a device, `"ideal"` or `"typical"`, whose figures fill the gaps.
+        """
         tables = dict(tables)
         preset = str(tables.pop("preset", "ideal")).strip().lower()
         figures = getattr(cls, lookup(preset, PRESETS, "there is no preset {}"))().to_dict()
@@ -132,12 +156,24 @@ class Device:
         return cls(*(EFFECTS[name](**table) for name, table in figures.items()))
 
     def save(self, path: StrPath) -> None:
-        """Write a TOML file."""
+        """Write a device file.
+
+        Parameters
+        ----------
+        path
+            The TOML file to make or replace.
+        """
         write_toml(path, {"format": FORMAT if self.get(Transistors) else 1, **self.to_dict()})
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read a TOML file."""
+        """Read a device file.
+
+        Parameters
+        ----------
+        path
+            A TOML file with a table for each effect.
+        """
         if not (tables := read_toml(path)):
             raise FileError(f'{path}: it is empty; add an effect, or write preset = "ideal"')
         check_format(path, tables.pop("format", FORMAT), FORMAT)

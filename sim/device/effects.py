@@ -43,18 +43,43 @@ class Effect:
 
 @dataclass(frozen=True, kw_only=True)
 class Mismatch(Effect):
-    """Random, fixed differences between parts that are meant to be equal."""
+    """Random, fixed differences between parts that are meant to be equal.
 
-    gain: float = _spread()  # of each current mirror, in each of a synapse's two sign paths
-    slope: float = _spread()  # of each neuron
-    tau: float = _spread()  # of each filter
-    offset: float = _figure(0.0, "V", high=10)  # of each neuron's sum
-    floor: float = _figure(0.0, "V", high=10)  # of each floor that is not zero
+    Each figure is a standard deviation.
+
+    Parameters
+    ----------
+    gain
+        Of each current mirror in a synapse's two sign paths, as a share of its gain.
+    slope
+        Of each neuron's slope, as a share of it.
+    tau
+        Of each filter's time constant, as a share of it.
+    offset
+        Volts added to each neuron's sum.
+    floor
+        Volts added to each floor that is not zero.
+    ceiling
+        Volts added to each neuron's ceiling.
+    """
+
+    gain: float = _spread()
+    slope: float = _spread()
+    tau: float = _spread()
+    offset: float = _figure(0.0, "V", high=10)
+    floor: float = _figure(0.0, "V", high=10)
     ceiling: float = _figure(0.0, "V", high=10)
 
     @classmethod
     def level(cls, spread: float) -> Self:
-        """One figure for all, as in "10% mismatch". Voltages get that part of 0.5 V (assumed)."""
+        """Mismatch of one level in all parts, as in "10% mismatch".
+
+        Parameters
+        ----------
+        spread
+            A share, from 0 to 1. Gains, slopes and time constants vary by that share of themselves,
+            and voltages by that share of 0.5 V (assumed).
+        """
         spread = finite("the level of mismatch", spread, 0, 1)
         volts = spread / 2
         return cls(gain=spread, slope=spread, tau=spread, offset=volts, floor=volts, ceiling=volts)
@@ -62,28 +87,58 @@ class Mismatch(Effect):
 
 @dataclass(frozen=True, kw_only=True)
 class Corner(Effect):
-    """A process shift that is common to a whole set of chips."""
+    """A process shift that is common to a whole set of chips.
+
+    Parameters
+    ----------
+    gain
+        A factor on the gain of every synapse.
+    tau
+        A factor on the time constant of every filter and neuron.
+    offset
+        Volts added to every neuron's sum.
+    gain_spread, tau_spread
+        The standard deviations of those factors from one set of chips to the next, as shares.
+    """
 
     gain: float = _figure(1.0, "factor", low=0.01, high=100)
-    tau: float = _figure(1.0, "factor", low=0.01, high=100)  # of filters and neurons
+    tau: float = _figure(1.0, "factor", low=0.01, high=100)
     offset: float = _figure(0.0, "V", low=-10, high=10)
-    gain_spread: float = _spread()  # from one set of chips to the next
+    gain_spread: float = _spread()
     tau_spread: float = _spread()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Temperature(Effect):
-    """Drift at `rise` kelvin above the temperature for which the chips were designed."""
+    """Drift at a temperature other than the one for which the chips were designed.
+
+    Parameters
+    ----------
+    rise
+        Kelvins above that temperature.
+    gain_drift, tau_drift
+        Per kelvin. All gains, or all time constants, are multiplied by `exp(drift * rise)`.
+    offset_drift
+        Volts per kelvin: the standard deviation of the drifts of the neurons' offsets.
+    """
 
     rise: float = _figure(0.0, "K", low=-300, high=300)
     gain_drift: float = _figure(0.0, "1/K", low=-0.02, high=0.02)
     tau_drift: float = _figure(0.0, "1/K", low=-0.02, high=0.02)
-    offset_drift: float = _figure(0.0, "V/K", high=1)  # a spread: each neuron drifts its own way
+    offset_drift: float = _figure(0.0, "V/K", high=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Compression(Effect):
-    """Synapses are linear up to `start`, then level off towards `start + headroom`."""
+    """Synapses are linear up to `start`, then level off towards `start + headroom`.
+
+    Parameters
+    ----------
+    start
+        Volts on a line up to which its synapses are linear.
+    headroom
+        Volts. An excess `e` over `start` counts as `e / (1 + e / headroom)`.
+    """
 
     start: float = _figure(4.0, "V", high=1e3)
     headroom: float = _figure(1.0, "V", low=1e-3, high=1e3)
@@ -99,25 +154,55 @@ def synapse_input(chip: SynapseChip, compression: Compression | None, volts: Any
 
 @dataclass(frozen=True, kw_only=True)
 class Bandwidth(Effect):
-    """Limits of a neuron's amplifier. `None` is no limit."""
+    """Limits of a neuron's amplifier. `None` is no limit.
 
-    cutoff: float | None = _figure(None, "Hz", low=1.0)  # adds 1 / (2π cutoff) to its time constant
+    Parameters
+    ----------
+    cutoff
+        Hertz. It adds `1 / (2π cutoff)` to the neurons' time constant.
+    slew_rate
+        Volts per second: the fastest that a neuron's output can move.
+    """
+
+    cutoff: float | None = _figure(None, "Hz", low=1.0)
     slew_rate: float | None = _figure(None, "V/s", low=1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wiring(Effect):
-    """Parasitics along each net's real route. They all act through `on_resistance`."""
+    """Parasitics along each net's real route. They all act through `on_resistance`.
 
-    on_resistance: float = _figure(3e3, "Ω", high=1e12)  # of each closed switch
-    capacitance: float = _figure(0.0, "F", high=1e-3)  # from each wire to ground
-    coupling: float = _figure(0.0, "F", high=1e-3)  # from each wire to each neighbouring track
-    off_resistance: float | None = _figure(None, "Ω", low=1.0)  # to ground, at each switch
+    Parameters
+    ----------
+    on_resistance
+        Ohms of each closed switch.
+    capacitance
+        Farads from each wire to ground.
+    coupling
+        Farads from each wire to each neighbouring track.
+    off_resistance
+        Ohms of the leak to ground at each switch on a wire. `None` is no leak.
+    """
+
+    on_resistance: float = _figure(3e3, "Ω", high=1e12)
+    capacitance: float = _figure(0.0, "F", high=1e-3)
+    coupling: float = _figure(0.0, "F", high=1e-3)
+    off_resistance: float | None = _figure(None, "Ω", low=1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Noise(Effect):
-    """Gaussian noise in each neuron's sum, flat or 1/f up to about `bandwidth`."""
+    """Gaussian noise in each neuron's sum, flat or 1/f up to about `bandwidth`.
+
+    Parameters
+    ----------
+    white
+        The density of the flat part, in volts per root hertz.
+    flicker
+        The density of the 1/f part at 1 Hz, in volts per root hertz.
+    bandwidth
+        Hertz above which both parts fall off.
+    """
 
     white: float = _figure(0.0, "V/√Hz", high=1)
     flicker: float = _figure(0.0, "V/√Hz at 1 Hz", high=1)
@@ -126,22 +211,44 @@ class Noise(Effect):
 
 @dataclass(frozen=True, kw_only=True)
 class Converters(Effect):
-    """Inputs pass through the DAC, and traces through the multiplexer and the ADC."""
+    """Inputs pass through the DAC, and traces through the multiplexer and the ADC.
 
-    adc_inl: float = _figure(0.0, "codes", high=1e3)  # the bow at mid-scale
+    Parameters
+    ----------
+    adc_inl, dac_inl
+        The integral nonlinearity at mid-scale, in codes. It is a parabola over the range.
+    settling
+        Seconds: the time constant of the multiplexer's line.
+    dwell
+        Seconds for which the multiplexer stays on each neuron, where no controller sets that.
+    """
+
+    adc_inl: float = _figure(0.0, "codes", high=1e3)
     dac_inl: float = _figure(0.0, "codes", high=1e3)
-    settling: float = _figure(0.0, "s", high=1)  # time constant of the multiplexer's line
-    dwell: float = _figure(1e-6, "s", low=1e-12, high=1)  # on each neuron, without a controller
+    settling: float = _figure(0.0, "s", high=1)
+    dwell: float = _figure(1e-6, "s", low=1e-12, high=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Faults(Effect):
-    """Broken parts. Each figure is the chance that one part is broken."""
+    """Broken parts.
 
-    dead_neurons: float = _chance()  # stay at 0 V
-    stuck_open: float = _chance()  # crosspoints, cuts and the switches that insert filters
-    stuck_closed: float = _chance()  # crosspoints and cuts
-    stuck_bits: float = _chance()  # of synapse words, at 0 or 1 alike
+    Parameters
+    ----------
+    dead_neurons
+        The probability that a neuron stays at 0 V.
+    stuck_open
+        The probability that a crosspoint, a cut or a filter's switch never closes.
+    stuck_closed
+        The probability that a crosspoint or a cut never opens.
+    stuck_bits
+        The probability that a bit of a synapse's word is stuck, at 0 or at 1 alike.
+    """
+
+    dead_neurons: float = _chance()
+    stuck_open: float = _chance()
+    stuck_closed: float = _chance()
+    stuck_bits: float = _chance()
 
 
 def _as_curve(name: str, value: object) -> Curve:
@@ -158,19 +265,40 @@ _EXACT = ((1.0, 1.0, 0.0, 1.0, 0.0, 1.0),)
 
 @dataclass(frozen=True, kw_only=True)
 class Transistors(Effect):
-    """Cells as `neurotile characterise` measured them. `Cells.device` fills this in.
+    """Transistor cells, as `characterise` simulated them. `Cells.device` fills this in.
 
-    The spreads count only on a device that has `Mismatch`. Each is that of weak inversion, and has
-    a knee: the line's voltage from which it falls, as `mirrors.falling` says. A row of `excite` or
-    `inhibit` is for one range of the gain code. It holds the gain of one unit transistor, the part
-    of that which it really gives, and the spreads and knees of the range's mirror and of a unit.
+    A spread is a standard deviation, and counts only on a device that also has `Mismatch`. That of
+    a current mirror is given for weak inversion. It falls as the voltage `v` on the line rises, by
+    the factor `2 / (1 + sqrt(1 + v / knee))`.
+
+    Parameters
+    ----------
+    neuron_curve
+        From volts of sum to volts of output, for a ceiling of 4 V. It is scaled to other ceilings.
+    synapse_curve
+        From volts on a line to the volts that its synapses multiply. A machine's own curves take
+        the place of these two.
+    tau
+        A factor on the neurons' time constant.
+    floor_spread
+        The spread of each floor, as a share of it.
+    line_offset
+        The spread, in volts, of the offset of each line's voltage-to-current converter.
+    line_spread
+        The spread of that converter's gain, as a share of it.
+    line_knee
+        Its knee, in volts.
+    excite, inhibit
+        For each sign, a row for each range of the gain code. A row holds the nominal gain of one
+        unit transistor; the share of that which it really gives; the spread and the knee of the
+        range's mirror; and the spread and the knee of a unit transistor.
     """
 
-    neuron_curve: Curve | None = field(default=None, metadata={"rule": _as_curve})  # up to 4 V
+    neuron_curve: Curve | None = field(default=None, metadata={"rule": _as_curve})
     synapse_curve: Curve = field(default=_STRAIGHT, metadata={"rule": _as_curve})
-    tau: float = _figure(1.0, "factor", low=0.01, high=100)  # of the neurons alone
+    tau: float = _figure(1.0, "factor", low=0.01, high=100)
     floor_spread: float = _spread()
-    line_offset: float = _figure(0.0, "V", high=10)  # a spread, of each line's converter
+    line_offset: float = _figure(0.0, "V", high=10)
     line_spread: float = _spread()
     line_knee: float = parameter(1.0, "V")
     excite: Rows = table(6, _EXACT)

@@ -32,21 +32,25 @@ def linearise(
     record: Record = None,
     near: Volts | None = None,
 ) -> "LinearModel":
-    """How the bits of a configuration answer small signals, about a state of rest.
+    """The small-signal model of a configuration about an operating point.
 
-    That state is the one which a run from 0 V reaches. For an oscillator it is the unstable one
-    that the run circles. Noise and converters are left out.
+    That point is the steady state which a run from 0 V reaches. For an oscillator it is the
+    unstable one that the run circles. Noise and converters are left out.
 
     Parameters
     ----------
+    config
+        The result of `compile`, or of `Configuration.load`.
     inputs
         Constant volts for each input, by name.
+    device, seed
+        The flaws of the simulated chips (none by default), and the number that names one set of
+        them.
     record
-        The populations that are the model's outputs, as for `simulate`. All by default.
+        The populations that are the model's outputs, or a map from each name to some of its
+        indices. All by default.
     near
-        Volts for some populations, by name, to choose another state of rest.
-    config, device, seed
-        As for `simulate`.
+        Volts for some populations, by name, to choose another operating point.
 
     Returns
     -------
@@ -109,13 +113,35 @@ class LinearModel(signal.StateSpace, signal.lti):  # type: ignore[misc]
         return is_stable(self.poles, self._taus)
 
     def response(self, frequencies: ArrayLike) -> Array:
-        """The complex gains `(..., outputs, inputs)` at `frequencies`, in hertz."""
+        """The frequency response from every input to every output.
+
+        Parameters
+        ----------
+        frequencies
+            Hertz.
+
+        Returns
+        -------
+        ndarray
+            Complex gains, of shape `(..., outputs, inputs)`.
+        """
         hertz, a = floats("frequencies", frequencies), csc_array(self.A)
         gains = [self.C @ _resolve(a, 2 * np.pi * each, self.B) for each in hertz.ravel()]
         return np.reshape(gains, hertz.shape + self.D.shape)
 
     def margins(self, at: Name) -> Margins:
-        """The stability margins of the loops through one output, such as `"h[2]"`."""
+        """The stability margins of the loops through one neuron, with all other loops closed.
+
+        Parameters
+        ----------
+        at
+            One of `output_labels`, such as `"h[2]"`. A population of one needs no index.
+
+        Returns
+        -------
+        Margins
+            The factors `gain` and `low_gain`, `phase` in degrees, and `crossover` in hertz.
+        """
         unit = int(self.C[_index(at, self.output_labels, "output")].argmax())
         if not self.stable:
             raise SimulationError(
@@ -137,7 +163,13 @@ class LinearModel(signal.StateSpace, signal.lti):  # type: ignore[misc]
         return margins_of(lambda rate: complex(_resolve(a, rate, heard)[own][0]), poles)
 
     def between(self, input: Name, output: Name) -> Any:
-        """A plain `StateSpace` from one input to one output, as SciPy's `step` and `bode` take."""
+        """A plain `StateSpace` from one input to one output, as SciPy's `step` and `bode` take.
+
+        Parameters
+        ----------
+        input, output
+            One of `input_labels`, and one of `output_labels`.
+        """
         column = _index(input, self.input_labels, "input")
         row = _index(output, self.output_labels, "output")
         return signal.StateSpace(self.A, self.B[:, [column]], self.C[[row]], [[0.0]])
@@ -147,7 +179,15 @@ class LinearModel(signal.StateSpace, signal.lti):  # type: ignore[misc]
         return signal.StateSpace(self.A, self.B, self.C, self.D)
 
     def to_discrete(self, dt: float, method: str = "zoh", alpha: float | None = None) -> Any:
-        """As SciPy's, for samples `dt` seconds apart."""
+        """A plain `StateSpace` in discrete time.
+
+        Parameters
+        ----------
+        dt
+            Seconds between samples.
+        method, alpha
+            As for `scipy.signal.cont2discrete`. `alpha` is a share from 0 to 1, for `"gbt"`.
+        """
         return self.to_ss().to_discrete(dt, method, alpha)
 
     def __repr__(self) -> str:

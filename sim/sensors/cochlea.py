@@ -37,30 +37,49 @@ Pieces = Iterator[tuple[Floats, Floats]]
 
 @dataclass(frozen=True, kw_only=True)
 class Cochlea(Block):
-    """Call it with a `Sound` to get an input for `simulate`: a pair `(times, volts)`.
+    """A silicon cochlea. Call it with a `Sound` to get an input for `simulate`.
 
     As a block it turns `sound` into `envelope` and `volts` causally: no band is read ahead, and
-    `level` defaults to full scale. Mismatch varies each band's centre.
+    `level` defaults to full scale.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of each band's centre frequency, as a share of it.
+    seed
+        Names one physical chip.
+    bands
+        How many bands. They are evenly spaced in octaves.
+    low, high
+        The centres of the lowest and the highest band, in hertz. `high` is lowered to 0.45 of the
+        sample rate if it is above that.
+    bandwidth
+        How far from its centre a band is 12 dB down, in units of the spacing between bands.
+    smoothing
+        Seconds: the time constant of the envelopes.
+    dynamic_range
+        Decibels below `level` at which the compression turns from logarithmic to linear.
+    level
+        The amplitude that gives `ceiling`, as a share of full scale. None takes each sound's
+        loudest envelope.
+    ceiling
+        The largest output, in volts.
+    sample
+        Seconds between output values.
+    rate
+        Hertz: how often the block samples its input. A `Sound` has its own rate.
     """
 
     bands: int = integer(18, low=2, high=1024)
     low: float = parameter(180.0, "Hz")
-    """Hertz: the centre of the lowest band."""
     high: float = parameter(6000.0, "Hz")
-    """Hertz: the centre of the highest band, if the sample rate allows it."""
     bandwidth: float = parameter(0.6, "spacings")
-    """How far from its centre a band is 12 dB down, in spacings between bands."""
     smoothing: float = parameter(4e-3, "s", low=0)
-    """Seconds: the time constant of the envelopes."""
     dynamic_range: float = parameter(45.0, "dB", low=0, high=200)
-    """Decibels below `level` at which the compression turns from logarithmic to linear."""
     level: float | None = parameter(None, "1")
-    """The amplitude that gives `ceiling`. None takes each sound's loudest envelope."""
     ceiling: float = parameter(4.0, "V")
     sample: float = parameter(1e-3, "s")
-    """Seconds between output values."""
     rate: int = integer(16_000, low=1)
-    """Hertz: how often the block samples its input. A `Sound` has its own rate."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,7 +89,13 @@ class Cochlea(Block):
             )
 
     def frequencies(self, rate: int) -> Floats:
-        """The centre of each band, in hertz, for sound at a sample rate."""
+        """The centre of each band, in hertz.
+
+        Parameters
+        ----------
+        rate
+            The sound's sample rate, in hertz.
+        """
         top = min(self.high, _TOP * positive("the sample rate", rate))
         if top < min(self.high, 2 * self.low):
             raise ParameterError(
@@ -80,12 +105,38 @@ class Cochlea(Block):
         return np.geomspace(self.low, top, self.bands)
 
     def __call__(self, sound: Sound, *, tail: float = 0.0) -> tuple[Floats, Floats]:
-        """The times, and the volts `(times, bands)`, of a sound and `tail` seconds of silence."""
+        """The compressed envelope of each band of a sound.
+
+        Parameters
+        ----------
+        sound
+            What to hear.
+        tail
+            Seconds of silence to add after it.
+
+        Returns
+        -------
+        tuple
+            The times in seconds, and the volts `(times, bands)`.
+        """
         times, envelopes = self.envelopes(sound, tail=tail)
         return times, self._compress(envelopes, max(float(envelopes.max()), _QUIETEST))
 
     def envelopes(self, sound: Sound, *, tail: float = 0.0) -> tuple[Floats, Floats]:
-        """As a call, but uncompressed: a tone at a band's centre gives its own amplitude."""
+        """The envelopes before compression. A tone at a band's centre gives its own amplitude.
+
+        Parameters
+        ----------
+        sound
+            What to hear.
+        tail
+            Seconds of silence to add after it.
+
+        Returns
+        -------
+        tuple
+            The times in seconds, and the amplitudes `(times, bands)`, with full scale at 1.
+        """
         expect(sound, Sound, "Sound(samples, rate) or Sound.load(path)")
         times, envelopes = zip(*_envelopes(self, played(sound), tail), strict=True)
         return np.concatenate(times), np.concatenate(envelopes)

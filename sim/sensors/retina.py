@@ -26,22 +26,37 @@ from neurotile.sim.sensors.images import read_frames
 
 @dataclass(frozen=True, kw_only=True)
 class Retina(Block):
-    """Hears `light` (1 is white). Gives `level`, and contrast of each sign as `on` and `off`.
+    """A silicon retina, whose input is `light`, from 0 for black to 1 for white.
 
-    Pixels are numbered row by row. Mismatch varies their sensitivity.
+    Its outputs are the receptors' `level`, and local contrast of each sign as `on` and `off`, all
+    in volts. Pixels are numbered row by row.
+
+    Parameters
+    ----------
+    mismatch
+        The standard deviation of each pixel's `dark`, and so of its sensitivity, as a share.
+    seed
+        Names one physical chip.
+    shape
+        Rows and columns of pixels.
+    tau
+        Seconds: the time constant of the receptors.
+    dark
+        The light, as a share of white, at which a receptor turns from linear to logarithmic.
+    spread
+        The space constant of the resistive grid, in pixels.
+    gain
+        The gain of `on` and `off`.
+    ceiling
+        Volts: the `level` of white, and the limit of `on` and `off`.
     """
 
     shape: tuple[int, int] = (8, 8)
-    """Rows and columns."""
     tau: float = parameter(2e-3, "s")
     dark: float = parameter(0.01, "1")
-    """The light at which a receptor turns from linear to logarithmic."""
     spread: float = parameter(1.5, "pixels")
-    """The space constant of the resistive grid."""
     gain: float = parameter(1.0, "1")
-    """Of `on` and `off`."""
     ceiling: float = parameter(4.0, "V")
-    """The `level` of white, and the limit of `on` and `off`."""
 
     band: ClassVar[int | None] = 0
 
@@ -72,17 +87,36 @@ class Retina(Block):
         }
 
     def still(self, image: ArrayLike | StrPath) -> dict[str, Floats]:
-        """The steady volts of each output, for an array or an image file of any size."""
+        """The steady volts of each output, by name, for one picture.
+
+        Parameters
+        ----------
+        image
+            A picture file of any size, or an array of brightness: shares of white, or `uint8`.
+        """
         state = {"level": self._receptors(read_frames([image], self.shape)[0].ravel())}
         return {**state, **self.observe(0.0, state, {})}
 
     def film(
         self, frames: Iterable[Any] | StrPath, rate: float, *, sample: float = 1e-3
     ) -> dict[str, tuple[Floats, Floats]]:
-        """Each output as a pair `(times, volts)`, for frames shown `rate` times a second.
+        """The response to a series of pictures.
 
-        `frames` holds arrays or image files, or is one animated file. Each fades into the next,
-        and the retina starts adapted to the first.
+        Each fades into the next, and the retina starts adapted to the first.
+
+        Parameters
+        ----------
+        frames
+            Arrays or picture files, as for `still`, or one animated file.
+        rate
+            Frames in a second.
+        sample
+            Seconds between output values.
+
+        Returns
+        -------
+        dict
+            A pair `(times, volts)` for each output, as `simulate` takes it.
         """
         rate, light = positive("rate (Hz)", rate), read_frames(frames, self.shape)
         light = light.reshape(len(light), -1)

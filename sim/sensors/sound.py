@@ -20,17 +20,22 @@ _SURROUND = 8  # channels that even a sound of a few frames may have
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Sound:
-    """One channel of samples, with full scale at 1, and their rate in hertz."""
+    """One channel of sound. Its `samples` are floats, with full scale at 1.
+
+    Parameters
+    ----------
+    samples
+        Shares of full scale, or integers, which are read as signed PCM. The shape is `(frames,)`,
+        `(frames, channels)` or `(channels, frames)`: time runs along the longer axis, or down the
+        rows if there are no more than 8 columns. Channels are averaged.
+    rate
+        The sample rate, in hertz.
+    """
 
     samples: Floats
     rate: int
 
     def __init__(self, samples: ArrayLike, rate: int) -> None:
-        """Channels are averaged, and ints are read as PCM.
-
-        The shape is `(frames,)`, `(frames, channels)` or `(channels, frames)`: time runs along
-        the longer axis, or down the rows if there are no more than 8 columns.
-        """
         try:
             given = np.asarray(samples)
         except ValueError:
@@ -57,15 +62,26 @@ class Sound:
 
     @classmethod
     def load(cls, path: StrPath, *, channel: int | None = None) -> Self:
-        """Read WAV, FLAC, Ogg, MP3 or whatever else libsndfile knows.
+        """Read a recording.
 
-        `channel` picks one, counted from 0, in place of the average of them all.
+        Parameters
+        ----------
+        path
+            WAV, FLAC, Ogg, MP3, or another format that libsndfile reads.
+        channel
+            One channel, counted from 0. By default all are averaged.
         """
         with open_recording(path, channel) as recording:
             return cls(_joined(recording), recording.rate)
 
     def save(self, path: StrPath) -> None:
-        """Write a 16-bit WAV file."""
+        """Write a 16-bit WAV file.
+
+        Parameters
+        ----------
+        path
+            The file to make or replace.
+        """
         stream = io.BytesIO()
         soundfile().write(stream, self.samples, self.rate, "PCM_16", format="WAV")
         write_bytes(path, stream.getvalue())
@@ -81,7 +97,21 @@ class Sound:
         amplitude: float = 0.5,
         linear: bool = False,
     ) -> Self:
-        """A tone that glides from `start` to `end` hertz, evenly in octaves unless `linear`."""
+        """A tone that glides from one frequency to another.
+
+        Parameters
+        ----------
+        start, end
+            Hertz.
+        duration
+            Seconds.
+        rate
+            The sample rate, in hertz.
+        amplitude
+            A share of full scale.
+        linear
+            Whether it glides evenly in hertz, and not in octaves.
+        """
         rate = whole("the sample rate", rate, 1)
         start, end = (finite("a sweep's frequency", each, 1, rate / 2) for each in (start, end))
         count = max(1, round(positive("duration", duration) * rate))

@@ -14,7 +14,17 @@ from neurotile.errors import ParameterError
 def parameter(
     default: float | None, unit: str, *, low: float | None = None, high: float = math.inf
 ) -> Any:
-    """A field that holds a number. It must be above 0, or from `low` to `high` if given."""
+    """Declare a dataclass field that holds a number, which is checked when an instance is made.
+
+    Parameters
+    ----------
+    default
+        Its value if none is given, in its own unit. With None, it may be left as None.
+    unit
+        Such as `"kg"`, for messages and the axes of plots.
+    low, high
+        Its range, in the same unit. Without `low`, it must be above 0.
+    """
 
     def rule(name: str, value: object) -> float:
         return finite(name, positive(name, value) if low is None else value, low or 0, high)

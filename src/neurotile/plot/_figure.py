@@ -74,5 +74,13 @@ def render(figure: matplotlib.figure.Figure, path: StrPath) -> bytes:
 
 
 def save(figure: matplotlib.figure.Figure, path: StrPath) -> None:
-    """Write a figure, all at once or not at all, in the format of the path's suffix."""
+    """Write a figure, all at once or not at all.
+
+    Parameters
+    ----------
+    figure
+        Any Matplotlib figure.
+    path
+        Its suffix chooses the format, such as .png, .svg or .pdf.
+    """
     write_bytes(path, render(instance("figure", figure, matplotlib.figure.Figure), path))

@@ -30,7 +30,19 @@ _DETECTORS = {
 def hearing(
     sound: Sound, trace: Trace, *, cochlea: Cochlea | None = None, title: str | None = None
 ) -> Figure:
-    """A sound, what a cochlea makes of it, and each detector in the acoustic network's trace."""
+    """A sound, what a cochlea makes of it, and each detector in the acoustic network's trace.
+
+    Parameters
+    ----------
+    sound
+        What was heard.
+    trace
+        A run of `acoustic_network` on it.
+    cochlea
+        The one that fed the network, if it was not the default.
+    title
+        A heading for the picture.
+    """
     sound, trace = instance("sound", sound, Sound), instance("trace", trace, Trace)
     cochlea = Cochlea() if cochlea is None else instance("cochlea", cochlea, Cochlea)
     times, volts = cochlea(sound, tail=max(float(trace.t[-1]) - sound.duration, 0))

@@ -10,7 +10,15 @@ _COLOURS = {"simulated": COLOURS[2], "computed": COLOURS[0], "assumed": COLOURS[
 
 
 def bill(result: Bill, *, title: str | None = None) -> Figure:
-    """The area and the energy of each part of a `Bill`, coloured by how they were found."""
+    """The area and the energy of each part of a design, coloured by how they were found.
+
+    Parameters
+    ----------
+    result
+        The result of `cost`.
+    title
+        A heading for the picture.
+    """
     parts = expect(result, Bill, "neurotile.cost()").parts
     names = sorted(parts, key=lambda name: (parts[name].area, parts[name].energy))
     figure = new_figure(10, 4.2, title)

@@ -18,7 +18,17 @@ if TYPE_CHECKING:
 def bifurcation(
     diagram: "Diagram", state: str, element: int = 0, *, title: str | None = None
 ) -> Figure:
-    """One element of a state: at rest, and at the extremes of each cycle. Dashed is unstable."""
+    """A bifurcation diagram: equilibria, and the extremes of each cycle. Unstable ones are dashed.
+
+    Parameters
+    ----------
+    diagram
+        The result of `bifurcations`.
+    state, element
+        The state to draw, and its index if it has several elements.
+    title
+        A heading for the picture.
+    """
     figure = new_figure(7, 4.5, title)
     draw_diagram(figure.subplots(), diagram, state, element)
     return figure

@@ -28,7 +28,17 @@ _NANO = 1e-9
 
 
 def chip(name: str, *, mismatch: float = 0.0, seed: int = 0) -> Figure:
-    """Demonstrate the `"neuron"`, `"swimmer"`, `"winner"`, `"plate"` or `"impulse"` chip."""
+    """Simulate one of the published chips, and draw the main result of its paper.
+
+    Parameters
+    ----------
+    name
+        `"neuron"`, `"swimmer"`, `"winner"`, `"plate"` or `"impulse"`.
+    mismatch
+        The standard deviation of the chip's parts, as a share of each.
+    seed
+        Names one physical chip.
+    """
     return _FIGURES[one_of("the chip", name, _FIGURES)](mismatch=mismatch, seed=seed)
 
 

@@ -29,10 +29,20 @@ def traces(
     maps: bool = False,
     title: str | None = None,
 ) -> Figure:
-    """A panel for each population: a labelled line a neuron, or a map if they are many.
+    """A panel for each population: a line for each neuron, or a colour map if there are over 10.
 
-    `inputs`, as given to `simulate`, are drawn on top. With `maps`, every panel is a map: time
-    across, neurons up, and voltage as colour.
+    Parameters
+    ----------
+    trace
+        The run to draw.
+    names
+        The populations to draw. By default all, or the main 12 if there are more.
+    inputs
+        Volts as they were given to `simulate`, which are drawn above the populations.
+    maps
+        Whether every panel is a map: time across, neurons up, and voltage as colour.
+    title
+        A heading for the picture.
     """
     instance("trace", trace, Trace)
     given = [names] if isinstance(names, Name) else trace.names if names is None else names

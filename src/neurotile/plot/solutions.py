@@ -10,7 +10,17 @@ _PANELS = 4  # beyond so many variables, they share one
 
 
 def solution(result: Trace, reference: Trace | None = None, title: str | None = None) -> Figure:
-    """Each variable against time, over a dashed `reference`; and the first against the last."""
+    """Each variable against time. Of two to four variables, also the last against the first.
+
+    Parameters
+    ----------
+    result
+        A run of a `Program`, in the variables' own units.
+    reference
+        Another solution of the same variables, which is drawn dashed.
+    title
+        A heading for the picture.
+    """
     names = list(result)
     groups = [[name] for name in names] if len(names) <= _PANELS else [names]
     portrait = 1 < len(groups) == len(names)

@@ -23,6 +23,13 @@ def study(result: Yield | Sweep | Ranking, *, title: str | None = None) -> Figur
     """What a `Study` found: the chips' errors, yield along a sweep, or each effect's cost.
 
     Below a sweep with costs come the panels of `front`.
+
+    Parameters
+    ----------
+    result
+        A yield, a sweep or a ranking.
+    title
+        A heading for the picture.
     """
     expect(result, Yield | Sweep | Ranking, "a Study, such as by estimate_yield()")
     if isinstance(result, Sweep) and any(each.bill for each in result.yields):
@@ -116,7 +123,15 @@ def _ranking(left: Axes, right: Axes, result: Ranking) -> None:
 
 
 def calibration(measured: Calibration, *, title: str | None = None) -> Figure:
-    """The spread of the gains, offsets and time constants measured, and the defects by chip."""
+    """The spread of the gains, offsets and time constants measured, and the defects by chip.
+
+    Parameters
+    ----------
+    measured
+        The result of `calibrate`, or of `Calibration.load`.
+    title
+        A heading for the picture.
+    """
     expect(measured, Calibration, "calibrate(driver) or Calibration.load(path)")
     figure = new_figure(11, 3.6, title)
     *panels, plan = figure.subplots(1, 4)
