@@ -56,7 +56,7 @@ pdk_option = click.option(
     "--pdk", type=FILE, metavar="DIR", help="The folder that holds gf180mcuD: $PDK_ROOT by default."
 )
 channel_option = click.option(
-    "--channel", type=click.IntRange(0), metavar="N", help="Hear only this one, counted from 0."
+    "--channel", type=click.IntRange(0), metavar="N", help="Use only this audio channel, from 0."
 )
 device_options = options(device_option("ideal"), seed_option("the device's mismatch and noise"))
 result_options = options(
@@ -69,14 +69,18 @@ columns_option = click.option(
     "--input-columns",
     multiple=True,
     metavar="NAME=COLUMN:UNIT,...",
-    help="Which of its columns is which, and in what unit, such as 't=1:ms,x[0]=CH2:mV'.",
+    help="The columns of --input and their units, such as 't=1:ms,x[0]=CH2:mV'.",
 )
 stimulus_options = options(
     click.argument("source", type=FILE, metavar="NET.toml|NET.ntc"),
     click.option("--input", "stimulus", type=FILE, metavar="STIM.csv", help="Input voltages."),
     columns_option,
-    click.option("--duration", type=seconds, help="How long: by default, to the stimulus's end."),
-    click.option("--sample", type=seconds, default=1e-3, help="Time between samples: 1ms."),
+    click.option(
+        "--duration", type=seconds, help="Time to run: by default, to the end of --input."
+    ),
+    click.option(
+        "--sample", type=seconds, default=1e-3, help="Time between samples: 1ms by default."
+    ),
 )
 run_options = options(
     stimulus_options,

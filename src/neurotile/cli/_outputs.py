@@ -17,22 +17,11 @@ if TYPE_CHECKING:
 FILE = click.Path(path_type=Path, readable=False)
 """Any path: the readers and `check_outputs` word the errors."""
 _SUFFIXES = {
-    *(".toml", ".ntc", ".ntcal", ".csv", ".npy", ".npz", ".json", ".xls", ".xlsx", ".cir"),
-    *(
-        ".ntm",
-        ".onnx",
-        ".nir",
-        ".wav",
-        ".html",
-        ".png",
-        ".svg",
-        ".pdf",
-        ".jpg",
-        ".jpeg",
-        ".py",
-        ".v",
-    ),
+    *(".toml", ".ntc", ".ntcal", ".ntm", ".onnx", ".nir", ".cir", ".py", ".v"),
+    *(".csv", ".npy", ".npz", ".json", ".xls", ".xlsx"),
+    *(".wav", ".html", ".png", ".svg", ".pdf", ".jpg", ".jpeg"),
 }
+"""Those that promise a kind of file. Any other suffix is the user's own affair."""
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

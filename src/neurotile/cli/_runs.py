@@ -64,7 +64,7 @@ def prepare_run(
     plot: Path | None = None,
     other_outputs: Iterable[Path | None] = (),
 ) -> Request:
-    """Read and check everything that is quick to refuse. Compiling waits for `Run.config`."""
+    """Read and check everything that is quick to refuse. Compiling waits for `Request.config`."""
     from neurotile.machine import Configuration
 
     check_trace(out)

@@ -9,7 +9,7 @@ from neurotile.cli.listen import hear
 
 
 @click.command("demo")
-@click.option("--out", type=FILE, default="out", metavar="DIR", help="Where to write: ./out.")
+@click.option("--out", type=FILE, default="out", metavar="DIR", help="The folder: out by default.")
 def command(out: Path) -> None:
     """Listen to a synthesised sound, and draw the result.
 
