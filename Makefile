@@ -27,6 +27,7 @@ QUICK := \
 	tests/test_api.py \
 	tests/test_docs.py::test_links_lead_somewhere \
 	'tests/test_docs.py::test_the_examples_of_a_page_run_in_order[README.md]' \
+	tests/test_docstrings.py \
 	tests/test_stored_formats.py \
 	tests/test_tables.py
 # With these, the tests also lean on scikit-learn, Numba's cache, joblib, Dask and Jupyter.
@@ -36,7 +37,7 @@ LIBRARIES := \
 	'tests/test_notebooks.py::test_a_part_runs_cleanly_and_draws[1_first_network]' \
 	tests/test_parallel.py
 
-.PHONY: coverage faults demo check test builds long torch lowest lint docs
+.PHONY: coverage faults demo check test builds long torch lowest lint docs record
 
 demo: .venv/.product
 	$(BIN)/neurotile demo
@@ -72,6 +73,13 @@ docs: .venv/.dev
 	rm -rf build/docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
 	@echo The manual starts at build/docs/index.html
+
+# Freezes the public surface, as in `make record RELEASE=2`. An earlier record is never replaced.
+record: .venv/.dev
+	test -n '$(RELEASE)' && test ! -e tests/samples/$(RELEASE)/api.txt
+	mkdir -p build tests/samples/$(RELEASE)
+	PYTHONPATH=tests $(BIN)/python -m support.surface > build/api.txt
+	mv build/api.txt tests/samples/$(RELEASE)/api.txt
 
 faults: .venv/.dev
 	$(BIN)/python tests/hw/inject_faults.py

@@ -10,11 +10,13 @@ import pytest
 
 import neurotile as nt
 from neurotile.compiler import Constraints
-from neurotile.fpga import Board, Standalone
+from neurotile.fpga import Board, Emulator, Standalone
+from neurotile.fpga.design import identified_emulator
 from neurotile.frontends.equations.file import read_equations
 from neurotile.machine import Calibration, Curve, NeuronChip, SwitchChip, SynapseChip
+from neurotile.machine.protocol import Identity
 from neurotile.process.design import load_design
-from neurotile.sim import Snapshot
+from neurotile.sim import Snapshot, read_stimulus
 from neurotile.sim.device import Mismatch, Noise, Wiring
 from support.onnx_models import every_kind, runtime
 from support.simple import two_lags
@@ -132,3 +134,25 @@ def test_cells_and_the_chip_that_a_seed_names():
     config = nt.Configuration.load(ONE / "configuration.ntc")
     rest = nt.settle(config, {"x": [2, 1]}, device=cells.device(), seed=7)
     assert rest["h"] == pytest.approx([1.7551, 1.3245], abs=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npz", ".npy"])
+@pytest.mark.parametrize(("name", "elements"), [("trace", {}), ("trace_in_part", {"h": [0, 2]})])
+def test_trace(name, elements, suffix):
+    trace = nt.Trace.load(ONE / f"{name}{suffix}")
+    assert (trace.t.tolist(), list(trace)) == ([0, 0.001, 0.002], ["h"])
+    assert trace["h"].tolist() == [[0, 0.5], [1.25, 4], [2, 0.125]]
+    assert {key: each.tolist() for key, each in trace.elements.items()} == elements
+
+
+def test_stimulus():
+    times, volts = read_stimulus(ONE / "stimulus.csv", {"x": 2})["x"]
+    assert (times.tolist(), volts.tolist()) == ([0, 0.05, 0.05], [[0, 1], [0, 1], [3, 0.5]])
+
+
+@pytest.mark.parametrize("folder", [ONE, TWO])
+def test_the_greeting_of_a_board_that_was_programmed_long_ago(folder):
+    identity = Identity.unpack((folder / "greeting.bin").read_bytes())
+    emulator = Emulator(engines=2, depth=3, lanes=4, rate=50_000, curves=folder == TWO)
+    assert identified_emulator(identity) == emulator
+    assert (identity.neurons, identity.channels) == (emulator.neurons, emulator.channels)

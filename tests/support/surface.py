@@ -1,6 +1,6 @@
-"""The public surface as lines of text: every name, member, argument and flag.
+"""The public surface as lines of text: every name, member, argument, flag and Verilog port.
 
-`python -m support.surface`, in tests/, prints what a release freezes.
+`python -m support.surface`, in tests/, prints what a release freezes. `make record` stores that.
 """
 
 import ast
@@ -14,8 +14,13 @@ from pathlib import Path
 import click
 
 from neurotile.cli import main
+from neurotile.fpga import Core
+from neurotile.hw.array import WholeMachine, pins_of
+from neurotile.machine import Configuration, ControlBoard, Machine
+from neurotile.machine.bus_map import BUSES
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 LISTED = {
     module: re.findall(r"`(\w+)`", names)
     for module, names in re.findall(r"^\| `(neurotile[\w.]*)` \| (.*?) \|", PAGE, re.MULTILINE)
@@ -101,6 +106,18 @@ def commands(command=main, words="neurotile"):
         yield from commands(inner, f"{words} {name}")
 
 
+def ports():
+    """Each port of the top modules that users instantiate, on each bus."""
+    config = Configuration.load(ROOT / "tests" / "samples" / "1" / "configuration.ntc")
+    tops = {f"machine on {bus}": WholeMachine(Machine(2, 2), ControlBoard(), bus) for bus in BUSES}
+    for bus in (None, *(each for each in BUSES if each != "uart")):
+        tops[f"core on {bus or 'no bus'}"] = Core(config, clock=50_000_000, bus=bus)
+    for name, top in tops.items():
+        top._MustUse__silence = True  # Amaranth warns of logic that is never built
+        for pin, (value, is_input) in pins_of(top).items():
+            yield f"{name}: {'input' if is_input else 'output'} [{len(value) - 1}:0] {pin}"
+
+
 def surface():
     """The arguments of everything public, by its name."""
     found = {}
@@ -110,7 +127,7 @@ def surface():
             found |= {f"{name}.{key}": arguments(each) for key, each in members(value).items()}
     for name, kind in records().items():
         found |= {f"{name}.{key}": arguments(each) for key, each in members(kind).items()}
-    return found | dict.fromkeys(commands(), "")
+    return found | dict.fromkeys([*commands(), *ports()], "")
 
 
 if __name__ == "__main__":
