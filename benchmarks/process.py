@@ -47,7 +47,7 @@ CURRENTS = [1e-8, 1e-7, 1e-6, 1e-5]
 
 def agreement():
     """Each kind of network at three conditions, and then at each of the other twelve in turn."""
-    others = [(each.corner, each.temperature) for each in CELLS.conditions]
+    others = [(each.corner, each.temperature) for each in CELLS._data.conditions]
     others = [each for each in others if each not in CONDITIONS]
     for k, kind in enumerate(KINDS):
         for n, condition in enumerate([*CONDITIONS, *others[k :: len(KINDS)]]):
@@ -118,7 +118,7 @@ def stability():
     switches = [f"X{a}s{b}n# {node[a]} {node[b]} vdd 0 vdd nt_switch" for a, b in links]
     lumped = [[f"C# OUT 0 {farads}"] for farads in np.geomspace(1e-13, 1e-9, 9)]
     margins = []
-    for each in CELLS.conditions:
+    for each in CELLS._data.conditions:
         cells = CELLS.at(each.corner, each.temperature)
         routed = [
             [*switches, *(f"C{wire}n# {name} 0 {farads}" for wire, name in node.items())]
@@ -144,7 +144,8 @@ def mirrors():
             f"{side * 1e6:2.0f} µm: σ {np.round(100 * found, 2)} %, law {np.round(100 * law, 2)} %"
         )
     for condition in ("ff", -40), ("typical", 27), ("ss", 125):
-        print(f"switch at {condition}: {CELLS.at(*condition).figures.worst_on_resistance:,.0f} Ω")
+        ohms = CELLS.at(*condition)._data.figures.worst_on_resistance
+        print(f"switch at {condition}: {ohms:,.0f} Ω")
 
 
 def resizing():
@@ -153,7 +154,7 @@ def resizing():
     for area, current in (1 / 4, 1), (16, 1), (1, 1 / 10), (4, 4):
         guess = CELLS.resized(mirror_area=area * 20e-12, unit_current=current * 5e-7)
         with tempfile.TemporaryDirectory() as folder:
-            sizes = "".join(f"{key} = {value}\n" for key, value in vars(guess.sizes).items())
+            sizes = "".join(f"{key} = {value}\n" for key, value in vars(guess._data.sizes).items())
             design = Path(folder, "cells.toml")
             design.write_text(
                 f'corners = "typical"\ntemperatures = 27\ndraws = 100\n[sizes]\n{sizes}'

@@ -128,8 +128,8 @@ def test_equations():
 
 def test_cells_and_the_chip_that_a_seed_names():
     cells = nt.Cells.load(ONE / "cells.json")
-    assert (cells.figures.unit, cells.figures.lag) == (4.99349e-07, 9.13804e-07)
-    assert load_design(ONE / "cells.toml").sizes == cells.sizes
+    assert (cells._data.figures.unit, cells._data.figures.lag) == (4.99349e-07, 9.13804e-07)
+    assert load_design(ONE / "cells.toml").sizes == cells._data.sizes
     assert nt.Device.load(TWO / "device.toml") == cells.device()
     config = nt.Configuration.load(ONE / "configuration.ntc")
     rest = nt.settle(config, {"x": [2, 1]}, device=cells.device(), seed=7)

@@ -42,6 +42,12 @@ def test_cost_needs_only_a_network():
     assert "held at 0 V" in result.stderr
 
 
+def test_a_bus_that_cannot_keep_up_is_warned_of():
+    line = "cost on_off.toml --duration 1ms --sample 50us"
+    assert "cannot keep up" in invoke(line).stderr
+    assert "cannot keep up" not in invoke(f"{line} --bus wishbone").stderr
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -77,7 +77,7 @@ def test_larger_mirrors_buy_accuracy_with_area_and_less_current_saves_energy(tmp
     direct = study(cells=cells).estimate_yield()
     assert (direct.median_rms, direct.bill.area) == (rms[1, 0, 1], areas[1, 0, 1])
 
-    front = sweep.front("area", "rms")
+    front = sweep.front(cost="area", merit="rms")
     assert (front[0], front[-1]) == (areas.argmin(), rms.argmin())
     assert "µm²" in str(sweep)
     sweep.save(tmp_path / "sweep.csv")
@@ -93,7 +93,7 @@ def test_effects_of_ones_own_outlive_a_resizing_and_a_misfit_has_no_bill():
     sweep = dead.sweep({"mirror_area": [2 * CELLS.mirror_area], "neuron.neurons": [4, 8]})
     assert [each.bill is None for each in sweep.yields] == [True, False]
     assert sweep.yields[1].peak[0] == pytest.approx(2, abs=0.01)
-    assert sweep.front("energy") == (1,)
+    assert sweep.front(cost="energy") == (1,)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ def test_the_files_of_cells_and_of_their_device_hold_them_whole(tmp_path):
     cells.device().save(tmp_path / "device.toml")
     assert (tmp_path / "device.toml").read_text().startswith("format = 2")
     assert nt.Device.load(tmp_path / "device.toml") == cells.device() != CELLS.device()
+    assert cells.conditions == CELLS.conditions
+    assert cells.conditions[:2] == (("ff", -40), ("ff", 27))
     assert "kΩ" in cells._repr_html_()
     assert "6 rows" in cells.device()._repr_html_()
 
@@ -107,7 +109,7 @@ def test_without_mismatch_every_seed_is_the_same_chip():
 
 def test_resizing_follows_pelgrom_and_gm_over_id():
     def spread(cells, volts):
-        device = nt.Device(cells.figures.transistors, Mismatch())
+        device = nt.Device(cells._data.figures.transistors, Mismatch())
         config = layer(np.eye(64))
         return nt.settle(config, {"x": np.full(64, volts)}, device=device)["h"].std() / volts
 
@@ -159,7 +161,7 @@ def test_training_meets_the_simulators_means_and_spreads(per_row):
     jax = pytest.importorskip("jax")
     net, volts = nt.Network(), np.outer([0.25, 2.5], np.ones(400))
     net.connect(net.input("x", 400), net.population("h", 400), np.eye(400) * 10 / 7)
-    device = nt.Device(CELLS.at("ss", -40).figures.transistors, Mismatch())
+    device = nt.Device(CELLS.at("ss", -40)._data.figures.transistors, Mismatch())
     with warnings.catch_warnings(action="error"):
         model = nt.learn.Differentiable(net, device=device, per_row=per_row)
     ours = np.asarray(model.apply(model.params, {"x": volts}, jax.random.key(0))["h"])

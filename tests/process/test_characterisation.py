@@ -47,7 +47,7 @@ def files(design, subcircuits=HALF):
 
 
 def test_the_figures_follow_from_the_kits_own(measured):
-    typical, slow = nt.Cells.load(measured).conditions
+    typical, slow = nt.Cells.load(measured)._data.conditions
     assert typical.unit == pytest.approx(0.5e-6 * 3140 / 3000, rel=0.01)
     assert typical.unit / slow.unit == pytest.approx(1.2, rel=0.01)
     assert slow.transistors.tau / typical.transistors.tau == pytest.approx(1.2**2, rel=0.02)
@@ -60,9 +60,9 @@ def test_the_figures_follow_from_the_kits_own(measured):
 
 def test_a_units_mismatch_is_pelgroms_times_gm_over_id(measured, pdk):
     cells = nt.Cells.load(measured)
-    ratio, _, _, _, weak, knee = np.array(cells.figures.transistors.excite).T
+    ratio, _, _, _, weak, knee = np.array(cells._data.figures.transistors.excite).T
     # The unit is 2.5 × 8 µm, so a square one has its gm/Id at 3.2 times its current.
-    amperes = 2 * ratio * cells.figures.unit * 3.2
+    amperes = 2 * ratio * cells._data.figures.unit * 3.2
     law = PELGROM / np.sqrt(20e-12) * gm_over_id(cells, find_kit(pdk), 8e-6, amperes)
     found = weak * falling(2, knee) / law
     assert law[0] > 3 * law[-1]
@@ -98,14 +98,14 @@ def test_another_gain_code_and_a_lower_ceiling(measured, pdk):
 def test_a_users_own_neuron_reaches_the_simulator_and_the_netlist(pdk):
     cells = characterise(*files(OWN), pdk=pdk)
     assert cells == nt.Cells.load("cells.json")
-    assert cells.figures.transistors.neuron_curve(np.array([2, 6, 10])) == pytest.approx(
+    assert cells._data.figures.transistors.neuron_curve(np.array([2, 6, 10])) == pytest.approx(
         [1, 3, 4], rel=0.06
     )
-    assert cells.figures.neuron_idle == pytest.approx(5e-6)
+    assert cells._data.figures.neuron_idle == pytest.approx(5e-6)
     assert (
-        cells.figures.slope_spread
+        cells._data.figures.slope_spread
         == 0
-        < mirrors_of(cells.figures.transistors, nt.Machine(1, 1).synapse.gains).line.gain
+        < mirrors_of(cells._data.figures.transistors, nt.Machine(1, 1).synapse.gains).line.gain
     )
     assert cells.provenance["neuron area"] == "assumed"
     assert 2e-9 < cells.areas(nt.Machine(1, 1))["neuron"] < 2.5e-9
@@ -220,8 +220,12 @@ def test_a_missing_kit_gives_one_error(monkeypatch, pdk):
 def test_the_shipped_file_is_of_the_example_and_todays_cells():
     design, cells = load_design(Path(__file__).parents[2] / "examples/cells.toml"), nt.Cells.gf180()
     assert design == load_design(files("")[0])
-    assert (cells.sizes, cells.assumed, cells.draws) == (design.sizes, design.assumed, design.draws)
-    assert cells.subcircuits.text == design.subcircuits.text
+    assert (cells._data.sizes, cells._data.assumed, cells._data.draws) == (
+        design.sizes,
+        design.assumed,
+        design.draws,
+    )
+    assert cells._data.subcircuits.text == design.subcircuits.text
     assert len(cells.conditions) == 15
 
 
@@ -229,4 +233,4 @@ def test_the_shipped_figures_are_the_real_kits(data):
     cells = nt.Cells.gf180().at("ss", 125)
     found = benches.measure(bench_of(cells, find_kit(data("pdk"))))
     for name in ("unit", "lag", "white", "flicker", "worst_on_resistance", "neuron_idle"):
-        assert found[name] == pytest.approx(getattr(cells.figures, name), rel=0.01)
+        assert found[name] == pytest.approx(getattr(cells._data.figures, name), rel=0.01)

@@ -77,7 +77,7 @@ def test_check_passes_on_the_right_figures_and_fails_on_others(measured, pdk):
     )
     result = invoke("spice", *RUN, "--device", "wrong", *options)
     assert result.exit_code == 1
-    assert "expected to part" in result.stderr
+    assert "expected to differ" in result.stderr
 
 
 def test_the_command_characterises(pdk):

@@ -84,7 +84,13 @@ def simulated_rests(config, volts, cells, seed):
 
 
 def bench_of(cells, kit, text=None):
-    return Bench(kit, text or cells.subcircuits.text, cells.sizes, cells.corner, cells.temperature)
+    return Bench(
+        kit,
+        text or cells._data.subcircuits.text,
+        cells._data.sizes,
+        cells.corner,
+        cells.temperature,
+    )
 
 
 def phase_margins(cells, kit, loads, levels):
@@ -92,13 +98,13 @@ def phase_margins(cells, kit, loads, levels):
 
     They hang on the node `OUT`, and have `#` in each name. The loop is cut at a transistor's gate.
     """
-    text = cells.subcircuits.text.replace(" a buffered tail ", " a heard tail ")
+    text = cells._data.subcircuits.text.replace(" a buffered tail ", " a heard tail ")
     text = text.replace("vdd tau=1\n", "vdd tau=1\nVcut heard buffered DC 0 AC 1\n")
     cards, names = [], [[f"{i}x{j}" for j in range(len(levels))] for i in range(len(loads))]
     for load, row in zip(loads, names, strict=True):
         for level, name in zip(levels, row, strict=True):
             cards += [
-                f"I{name} sum{name} 0 {level * cells.figures.unit}",
+                f"I{name} sum{name} 0 {level * cells._data.figures.unit}",
                 f"X{name} sum{name} floor{name} ceiling out{name} vdd nt_neuron tau=1e-5",
                 f".save v(x{name}.buffered) v(x{name}.heard)",
                 *(card.replace("OUT", "out#").replace("#", name) for card in load),

@@ -22,7 +22,7 @@ def application_options(picture: str) -> Callable[[F], F]:
         device_option("typical"),
         seed_option("training, and for the chips' flaws"),
         click.option(
-            "--updates", type=click.IntRange(1), metavar="N", help="Train in software for so long."
+            "--updates", type=click.IntRange(1), metavar="N", help="Steps of training in software."
         ),
         click.option("--out", type=FILE, metavar="NET.ntc", help="Save the configuration."),
         click.option(

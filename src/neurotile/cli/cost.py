@@ -8,7 +8,7 @@ import click
 from neurotile.cli._loading import configuration_of, load_cells, load_machine
 from neurotile.cli._options import machine_options, seed_option, stimulus_options
 from neurotile.cli._outputs import FILE, check_kind, check_outputs, check_picture, write_outputs
-from neurotile.cli._program import working
+from neurotile.cli._program import warn, working
 from neurotile.cli._runs import prepare_run
 
 _DURATION = 0.1  # s, as for `nt.cost`
@@ -29,7 +29,7 @@ _DURATION = 0.1  # s, as for `nt.cost`
     "--bus",
     type=click.Choice(["uart", "wishbone", "axi4-lite", "spi"]),
     default="uart",
-    help="The host's way in: uart by default.",
+    help="The host's interface: uart by default.",
 )
 @click.option("--out", type=FILE, metavar="BILL.csv", help="Save the figures, in SI units.")
 @click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw them, as PNG, SVG or PDF.")
@@ -78,4 +78,9 @@ def command(
         return bill(result, title=run.title)
 
     click.echo(str(result))
+    if result.readout > run.sample:
+        warn(
+            f"reading out through the {bus} takes {result.readout:.3g} s, so it cannot keep up "
+            f"with a sample of {run.sample:g} s; raise --sample, or change --bus or --record"
+        )
     write_outputs(out, result.save, plot, draw)

@@ -18,7 +18,7 @@ _TAKES = 3
 @click.argument("source", type=FILE, metavar="NET.ntc")
 @click.argument("folder", type=FILE, metavar="FOLDER")
 @click.option("--out", type=FILE, required=True, metavar="MINE.ntc", help="Save the result.")
-@click.option("--updates", type=click.IntRange(1), metavar="N", help="Train for so long.")
+@click.option("--updates", type=click.IntRange(1), metavar="N", help="Steps of training.")
 @seed_option("training")
 def command(source: Path, folder: Path, out: Path, updates: int | None, seed: int) -> None:
     """Teach the always-on recogniser your own voice.

@@ -20,7 +20,7 @@ from neurotile.cli._program import working
     help="Replace the device's mismatch: 0.1 is 10%.",
 )
 @click.option(
-    "--loop-updates", type=click.IntRange(1), metavar="N", help="Train in the loop for so long."
+    "--loop-updates", type=click.IntRange(1), metavar="N", help="Steps of training in the loop."
 )
 def command(
     data: Path,

@@ -23,7 +23,7 @@ _POWER_AGREEMENT = 0.1
 @click.command("spice")
 @stimulus_options
 @device_options
-@click.option("--transistors", is_flag=True, help="Build the cells of transistors, from the kit.")
+@click.option("--transistors", is_flag=True, help="Write a transistor-level netlist, with the kit.")
 @pdk_option
 @click.option("--out", type=FILE, metavar="NET.cir", help="Save the netlist.")
 @click.option("--check", is_flag=True, help="Run ngspice, and compare it with the simulator.")
@@ -130,5 +130,5 @@ def _report(verdict: str, agreed: bool) -> None:
     from neurotile.errors import SimulationError
 
     if not agreed:
-        raise SimulationError(f"{verdict}; docs/spice.md lists where they are expected to part")
+        raise SimulationError(f"{verdict}; docs/spice.md lists where they are expected to differ")
     click.echo(verdict)

@@ -23,7 +23,9 @@ _TAIL = 0.5  # s of silence after the sound, in which its last word is answered
 @click.command("spot")
 @click.argument("source", type=FILE, metavar="NET.ntc")
 @click.argument("recording", type=FILE, metavar="SOUND.wav")
-@click.option("--board", "name", default="ulx3s", metavar="BOARD", help="As for build: ulx3s.")
+@click.option(
+    "--board", "name", default="ulx3s", metavar="BOARD", help="The board: ulx3s by default."
+)
 @click.option("--step", type=seconds, help="The emulator's step, if the build had one.")
 @channel_option
 @click.option("--out", type=FILE, metavar="WORDS.csv", help="Save each word with its time.")

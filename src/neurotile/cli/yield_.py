@@ -57,7 +57,9 @@ def _client(address: str | None) -> Iterator[Any]:
 @seed_option("the first set of chips")
 @click.option("--max-rms", type=float, metavar="VOLTS", help="The largest RMS error that passes.")
 @click.option("--max-peak", type=float, metavar="VOLTS", help="The largest error that passes.")
-@click.option("--chips", type=click.IntRange(1), default=100, metavar="N", help="How many: 100.")
+@click.option(
+    "--chips", type=click.IntRange(1), default=100, metavar="N", help="Sets of chips: 100."
+)
 @click.option(
     "--sweep",
     type=_axis,
@@ -68,7 +70,7 @@ def _client(address: str | None) -> Iterator[Any]:
 @click.option("--rank", is_flag=True, help="Rank the device's effects by what they cost.")
 @click.option("--calibrated", is_flag=True, help="Calibrate each chip, and compile for it.")
 @machine_options
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes: one a core.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes: one per core.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
 @click.option("--out", type=FILE, metavar="RESULTS.csv", help="Save the results.")
 @click.option("--plot", type=FILE, metavar="PICTURE.png", help="Draw them, as PNG, SVG or PDF.")
@@ -88,7 +90,7 @@ def command(
     plot: Path | None,
     **options: Any,
 ) -> None:
-    """Estimate what part of the chips will run a network well enough.
+    """Estimate what share of the chips will run a network well enough.
 
     Errors are measured against the network as written, or a configuration on ideal chips. With
     --device gf180, or a file of cells, each design is costed too.

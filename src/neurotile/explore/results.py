@@ -1,4 +1,4 @@
-"""What a study found. Intervals are Clopper and Pearson's, which never promise too much."""
+"""The results of a study: of one design, of a sweep, and of each effect."""
 
 import itertools
 from collections import Counter
@@ -21,14 +21,22 @@ COSTS, MERITS = ("area", "energy"), ("yield", "score", "rms")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Yield:
-    """How each chip of one design fared.
+    """The result of one design on each set of chips.
 
-    `seeds`, `passed`, and the errors `rms` and `peak` have a value for each chip. Errors are in
-    volts, and NaN for a chip that could not run; `faults` says why, by seed. If the design itself
-    could not be compiled, `problem` says why, and no chip passes.
-
-    `scores` are None unless the study has a `score`. `bill` is the cost of one run, or of the mean
-    of several; it is None unless the study has `cells` and the design fits.
+    Attributes
+    ----------
+    seeds, passed
+        The seed of each set of chips, and whether it passed.
+    rms, peak
+        The errors of each in volts, or NaN if it could not run.
+    faults
+        Why a set could not run, by its seed.
+    problem
+        Why the design could not be compiled, if so. No set then passes.
+    scores
+        The score of each, or None if the study has no `score`.
+    bill
+        The cost of the mean run, or None unless the study has `cells` and the design fits.
     """
 
     seeds: Ints
@@ -42,11 +50,17 @@ class Yield:
 
     @property
     def fraction(self) -> float:
-        """The part of the chips that passed."""
+        """The share of the sets of chips that passed, from 0 to 1."""
         return float(self.passed.mean())
 
     def interval(self, *, confidence: float = CONFIDENCE) -> tuple[float, float]:
-        """Bounds on the yield of the process."""
+        """The Clopper-Pearson interval of the true yield, from 0 to 1.
+
+        Parameters
+        ----------
+        confidence
+            The probability that such an interval holds the true yield.
+        """
         from scipy.special import betaincinv
 
         tail = (1 - finite("confidence", confidence, 0, 1)) / 2
@@ -68,7 +82,13 @@ class Yield:
         return np.nan if self.scores is None else _median(self.scores)
 
     def save(self, path: StrPath) -> None:
-        """Write CSV, with a row for each chip."""
+        """Write a table with a row for each set of chips.
+
+        Parameters
+        ----------
+        path
+            The CSV file.
+        """
         faults = [self.faults.get(int(seed), self.problem) for seed in self.seeds]
         columns: dict[str, Any] = {"seed": self.seeds, "passed": self.passed.astype(int)}
         columns |= {"rms": self.rms, "peak": self.peak, "fault": faults}
@@ -118,8 +138,8 @@ class Sweep:
         shape = [len(values) for values in self.axes.values()]
         return np.reshape([each.fraction for each in self.yields], shape)
 
-    def front(self, cost: str = "area", merit: str = "yield") -> tuple[int, ...]:
-        """The designs that no other beats on one count without losing on the other.
+    def front(self, *, cost: str = "area", merit: str = "yield") -> tuple[int, ...]:
+        """The Pareto front: the designs whose merit can be bettered only at a higher cost.
 
         Parameters
         ----------
@@ -131,7 +151,7 @@ class Sweep:
         Returns
         -------
         tuple of int
-            Their places in `points` and `yields`, the cheapest first.
+            Their indices in `points` and `yields`, the cheapest first.
         """
         costs = self._figures(one_of("cost", cost, COSTS))
         one_of("merit", merit, MERITS)
@@ -149,7 +169,13 @@ class Sweep:
         return [name for name in ("score", *COSTS) if np.isfinite(self._figures(name)).any()]
 
     def save(self, path: StrPath) -> None:
-        """Write CSV, with a row for each point."""
+        """Write a table with a row for each point of the sweep.
+
+        Parameters
+        ----------
+        path
+            The CSV file.
+        """
         extras = self._extras()
         rows = (
             [*point.values(), len(y.seeds), y.fraction, *y.interval(), y.median_rms, y.problem]
@@ -171,7 +197,7 @@ class Sweep:
                 row.append(f"{score:.4g}" if np.isfinite(score) else "")
         if "area" in extras:
             header += ["mm²", "energy", "best yield for its"]
-            fronts = {cost: self.front(cost) for cost in COSTS}
+            fronts = {cost: self.front(cost=cost) for cost in COSTS}
             for k, (row, each) in enumerate(zip(rows, self.yields, strict=True)):
                 best = [cost for cost in COSTS if k in fronts[cost] and each.fraction]
                 row += [*_costs(each), " and ".join(best)]
@@ -197,7 +223,7 @@ class Ranking:
 
     @property
     def effects(self) -> tuple[str, ...]:
-        """Their names, the dearest first: by the yield without each, then by the harm it does."""
+        """Their names, the most harmful first: by the yield without each, then with it alone."""
 
         def cheapness(name: str) -> tuple[float, float, float]:
             alone = self.alone[name]
@@ -207,7 +233,13 @@ class Ranking:
         return tuple(sorted(self.alone, key=cheapness))
 
     def save(self, path: StrPath) -> None:
-        """Write CSV, with a row for each effect."""
+        """Write a table with a row for each effect.
+
+        Parameters
+        ----------
+        path
+            The CSV file.
+        """
         rows = (
             [name, alone.fraction, alone.median_rms, without.fraction, without.median_rms]
             for name, alone, without in self._rows()

@@ -24,7 +24,7 @@ from neurotile.machine import Configuration, Machine
 from neurotile.network import Network
 from neurotile.process.cells import Cells
 from neurotile.process.cost.bill import Bill
-from neurotile.process.cost.estimate import Run, require_cells
+from neurotile.process.cost.estimate import Run, device_of, require_cells
 from neurotile.sim import Device, Trace
 from neurotile.sim.device.device import as_device
 from neurotile.sim.lots import in_lots
@@ -37,20 +37,42 @@ _MAX_RUNS = 10_000_000
 
 
 class Study:
-    """Runs one stimulus on `chips` sets of chips, with the seeds from `seed` on.
+    """A Monte Carlo study: the same run on many sets of chips.
 
-    `inputs`, `duration`, `sample` and `record` are as for `simulate`. A chip passes if its RMS and
-    peak errors against `reference` are within `max_rms` and `max_peak` volts, `passes(trace)` is
-    true, and `score(trace)` is at least `min_score`; give at least one.
+    Give at least one of `max_rms`, `max_peak`, `passes` and `min_score`. A set of chips passes if
+    it meets all that are given.
 
-    `inputs` may be a list of stimuli, such as a test set, with one `duration` or a list of them.
-    Each starts from rest, and `passes` and `score` then take the list of traces.
-
-    With `cells`, every design is also costed. `device` defaults to theirs, or else to the typical
-    one. A network is compiled with `machine` and `combine`; with `calibrated`, each chip is
-    calibrated and the network is compiled again for it.
-
-    The work goes to `workers` local processes, or to a Dask `client`, with identical results.
+    Parameters
+    ----------
+    source
+        A network, or a configuration. Only a network can be compiled for other designs.
+    inputs
+        Volts for each input, as for `simulate`, or a list of such stimuli. Each starts from rest.
+    duration, sample
+        The length of the run and the time between samples, in seconds. A list of stimuli may have
+        a list of durations.
+    max_rms, max_peak
+        The largest RMS error and the largest single error that pass, in volts from `reference`.
+    passes
+        A function of the trace, or of the list of traces, that returns whether the chips pass.
+    score, min_score
+        A function of the same that returns a number in any unit, and the lowest that passes.
+    record
+        The populations that are judged, or a map from each to some indices. All by default.
+    cells
+        With these, each design's area and energy are worked out too.
+    device
+        The statistics of the chips: by default those of `cells`, or else `Device.typical()`.
+    machine, combine
+        As for `compile`.
+    calibrated
+        Whether to calibrate each set of chips, and compile the network again for it.
+    chips, seed
+        The number of sets of chips, and the seed of the first. The others follow it in order.
+    workers, client
+        The number of local processes, or a Dask client. The results do not depend on them.
+    progress
+        Whether to draw a progress bar, or a function of the share of the work done.
     """
 
     def __init__(
@@ -93,9 +115,10 @@ class Study:
         if machine is not None or combine > 1 or calibrated:
             self._network("choosing machine, combine or calibrated")
         self._cells = None if cells is None else require_cells(cells)
-        if device is None:
-            device = self._cells.device() if self._cells else Device.typical()
-        self._device = as_device(device)
+        if self._cells:
+            self._device = device_of(self._cells, device)
+        else:
+            self._device = Device.typical() if device is None else as_device(device)
         self._trial = Trial(
             runs=_runs(inputs, duration),
             listed=isinstance(inputs, list | tuple),
@@ -114,7 +137,7 @@ class Study:
 
     @property
     def reference(self) -> Any:
-        """What was meant: the network without rounding, or a configuration on ideal chips.
+        """The intended response: the network without rounding, or a configuration on ideal chips.
 
         It is a `Trace`, or a list of them for a list of stimuli.
         """
@@ -131,13 +154,18 @@ class Study:
         return traces
 
     def estimate_yield(self) -> Yield:
-        """The part of the chips that pass."""
+        """Run every set of chips, and count those that pass."""
         return self._run([self._design])[0]
 
     def sweep(self, axes: Mapping[str, Iterable[Any]]) -> Sweep:
-        """The yield at every combination of values, such as `{"mismatch": [0.02, 0.1]}`.
+        """The yield at every combination of values. A design that does not fit has a yield of 0.
 
-        docs/yield.md lists the axes. A design that the network does not fit has a yield of 0.
+        Parameters
+        ----------
+        axes
+            The values of each axis, such as `{"mismatch": [0.02, 0.1], "adc.bits": [8, 12]}`. An
+            axis is a figure of the device or of the machine, or one of `mismatch`, `gain_code`,
+            `gain_bits`, `combine`, `mirror_area` (m²) and `unit_current` (A).
         """
         if not isinstance(axes, Mapping) or not axes:
             raise ParameterError(f"axes must be like {{'mismatch': [0.02, 0.1]}}, not {axes!r:.60}")
@@ -156,7 +184,7 @@ class Study:
         return Sweep(axes=lists, yields=tuple(self._run(designs)))
 
     def rank_effects(self) -> Ranking:
-        """Which effect of the device costs most: each is tried alone, and left out."""
+        """Rank the device's effects by their loss of yield: each is run alone, and left out."""
         device = self._device
         devices = [device, Device()]
         for effect in device.effects:
@@ -190,11 +218,13 @@ class Study:
         built: dict[DesignPoint, Configuration | str] = {self._design: self._config}
         if others := [key for key in dict.fromkeys(keys) if key not in built]:
             build = partial(try_build, self._network("another machine"))
-            built.update(zip(others, self._aside(build, others, "compiling"), strict=True))
+            built.update(zip(others, self._map_unreported(build, others, "compiling"), strict=True))
         return [built[key] for key in keys]
 
-    def _aside(self, function: Callable[[Any], T], items: Sequence[Any], label: str) -> list[T]:
-        """Work that a user's own function of progress does not hear of."""
+    def _map_unreported(
+        self, function: Callable[[Any], T], items: Sequence[Any], label: str
+    ) -> list[T]:
+        """Work in parallel, without reporting to a user's own progress function."""
         quiet = False if callable(self._progress) else self._progress
         return parallel_map(function, items, label=label, progress=quiet, **self._where)
 
@@ -221,7 +251,7 @@ class Study:
             warnings.warn(f"on some chips, {doubts[0]}", AccuracyWarning, stacklevel=3)
         outcomes = (verdict for verdicts, _ in tested for verdict in verdicts)
         costed = [(k, self._seeds[0]) for k, (design, _) in enumerate(fitting) if design.cells]
-        bills = iter(self._aside(batch.bill, costed, "costing") if costed else [])
+        bills = iter(self._map_unreported(batch.bill, costed, "costing") if costed else [])
         results, count = {}, len(self._seeds)
         for design, bits in built.items():
             if isinstance(bits, str):

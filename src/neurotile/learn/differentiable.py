@@ -58,7 +58,7 @@ class Differentiable:
         straight through the rounding, though finite differences of a parameter would show only
         steps. Turn it off for the exact gradient of unrounded values, as a line search needs.
     per_row : bool
-        Whether each row meets another set of chips, which makes a steadier gradient.
+        Whether each row runs on its own set of chips, which lowers the gradient's variance.
 
     Examples
     --------
@@ -160,6 +160,11 @@ class Differentiable:
         """The network that `apply` computes with `params`, for `compile` or `save`.
 
         Its values are at their codes, unless the model was made without `rounding`.
+
+        Parameters
+        ----------
+        params : dict
+            Of the same form as the model's own.
         """
         return self._network(params, rounding=self._model.rounding, zero=0)
 

@@ -17,16 +17,23 @@ Volts = NDArray[np.float32]
 
 
 class Examples:
-    """Input voltages, and what one population should make of them.
-
-    Each of `inputs` is `(rows, size)`. With `sample` it is `(rows, times, size)`: sequences from
-    rest, with `sample` seconds between values, of which `ends` may give each one's last.
-
-    `targets` are class numbers `(rows,)`, where the neuron of that number is to be the highest;
-    or volts `(rows, size)`. Both apply at the end of a sequence. Volts `(rows, times, size)` apply
-    to every sample after the first.
+    """Training data: input voltages, and the targets of one population.
 
     The four arguments are kept as attributes. `len` counts the rows, and indexing picks some.
+
+    Parameters
+    ----------
+    inputs
+        Volts `(rows, size)` for each input, by name. With `sample` they are sequences from rest,
+        `(rows, times, size)`.
+    targets
+        Class labels `(rows,)`, each the index of the neuron that should be highest, or volts
+        `(rows, size)`. Both apply at the end of a sequence. Volts `(rows, times, size)` apply to
+        every sample after the first.
+    sample
+        Seconds between the values of a sequence.
+    ends
+        The index of each sequence's last sample, `(rows,)`, if their lengths differ.
     """
 
     def __init__(

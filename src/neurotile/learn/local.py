@@ -33,10 +33,17 @@ _GAIN_ERROR = 0.1  # of a curve's linear range: the most that the trims are aske
 
 
 class MemoryTuner:
-    """Tunes the cells of `library.analog_memory` on the machine behind `driver`.
+    """Tunes the cells of a `library.analog_memory` until they hold their voltages.
 
-    `part` is the memory's name or its `Part`, if it is nested in a macro; its `up` and `down` must
-    be unlinked. Other inputs are held at 0 V. `rate` is the learning rate, per square volt.
+    Parameters
+    ----------
+    driver
+        A machine that is configured with the memory. Its other inputs are held at 0 V.
+    part
+        The memory's name or its `Part`, if it is nested in a macro. Its `up` and `down` must be
+        unlinked.
+    rate
+        The learning rate, per square volt.
     """
 
     def __init__(self, driver: Driver, *, part: Name = "", rate: float = 0.05) -> None:
@@ -79,7 +86,13 @@ class MemoryTuner:
         return np.asarray(self._programmed()[1])
 
     def store(self, volts: ArrayLike) -> None:
-        """Move the cells to about `volts` with two bursts, and let them rest."""
+        """Move the cells to about the given levels with two bursts of input, and let them rest.
+
+        Parameters
+        ----------
+        volts
+            The volts of each cell, or one value for all.
+        """
         wanted = as_vector("the voltage to store", volts, self._size)
         for length in _BURSTS:
             heights = (wanted - self._read(0)[0]) / (_PULL * length)
@@ -88,7 +101,13 @@ class MemoryTuner:
         self._driver.wait(_MARGIN)
 
     def watch(self, *, learn: bool = True) -> Floats:
-        """Run for a quiet window, apply the rule, and return each cell's drift in V/s."""
+        """Run for 0.2 s without input, and return each cell's drift in V/s.
+
+        Parameters
+        ----------
+        learn
+            Whether to correct each cell's weight and bias for that drift.
+        """
         volts = self._read(_WINDOW)
         change, mean = volts[-1] - volts[0], np.trapezoid(volts, axis=0) / _READINGS
         if learn:
@@ -100,7 +119,17 @@ class MemoryTuner:
         return np.asarray(change / _WINDOW)
 
     def tune(self, windows: int = 300, *, seed: int = 0, progress: Progress = None) -> Floats:
-        """Store random levels and learn from each. Return the drifts `[window, cell]` in V/s."""
+        """Store random levels and learn from each. Return the drifts `(windows, cells)` in V/s.
+
+        Parameters
+        ----------
+        windows
+            The number of levels, each of which is stored and then watched.
+        seed
+            Seed of the random levels.
+        progress
+            Whether to draw a progress bar, or a function of the share of the work done.
+        """
         rng = np.random.default_rng(whole("seed", seed))
         drifts = np.empty((whole("windows", windows, 1), self._size))
         with reporting("tuning", progress) as report:

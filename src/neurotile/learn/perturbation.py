@@ -35,8 +35,29 @@ def perturb(
     """As `train_in_loop`, but with no model of the machine, reading only `output`.
 
     Each update moves every weight a code up or down at random and measures the loss, then does
-    the opposite and measures again. All weights then move towards the better side, by about
-    `rate` codes at first. Any network will do, but the updates needed grow with its weights.
+    the opposite and measures again. All weights then move towards the better side. Any network
+    will do, but the updates needed grow with its weights.
+
+    Parameters
+    ----------
+    driver
+        A machine that is configured with `compile_trainable(network)`.
+    network, examples, output, updates, batch, seed
+        As for `train`.
+    rate
+        The size of the first steps, in codes. It falls linearly to 0.
+    wait
+        Seconds from setting a constant input to reading. By default, ten time constants for each
+        population and each stage of filters.
+    sharpness
+        Logits per volt, where the targets are classes.
+    progress
+        Whether to draw a progress bar, or a function of the share of the work done.
+
+    Returns
+    -------
+    Training
+        The `network` before rounding, and the `losses` of each update.
     """
     task, rate = Task(network, examples, output, sharpness), positive("rate", rate)
     loop, rng = Loop(driver, network, wait), np.random.default_rng(whole("seed", seed))

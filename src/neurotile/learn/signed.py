@@ -37,7 +37,7 @@ class SignedLayer:
     Parameters
     ----------
     weights
-        The first ones, `(outputs, inputs)`. The default chips take 62 inputs.
+        The initial matrix `(outputs, inputs)`, in your own units. The default chips take 62 inputs.
     inputs, outputs
         The range of each, in your own units: `(low, high)`, or one number for as much either side
         of 0. Tight ranges give the finest results. A value beyond them may clip, with a warning.
@@ -70,7 +70,7 @@ class SignedLayer:
                 "pass a machine with more synapse_chips, or add up several layers"
             )
         if curves := name_curves(chips):
-            raise ParameterError(f"a layer needs straight cells; leave out {curves}")
+            raise ParameterError(f"a layer needs linear cells; leave out {curves}")
         self._shape, self._inputs = first.shape, _range("inputs", inputs)
         self._outputs, self._slope = _range("outputs", outputs), chips.neuron.slope
         self._top = min(chips.neuron.ceiling, chips.adc.full_scale)
@@ -98,7 +98,13 @@ class SignedLayer:
         return np.asarray(gains * self._volts_in / self._volts_out[:, None])
 
     def write(self, weights: ArrayLike) -> None:
-        """Give the synapses the codes nearest to other `weights`, of the same shape."""
+        """Replace the weights, by giving the synapses their nearest codes.
+
+        Parameters
+        ----------
+        weights
+            The new matrix, in the same shape and the same units as the first.
+        """
         new = floats("weights", weights)
         if new.shape != self._shape:
             raise ParameterError(f"weights has shape {new.shape}; give {self._shape}")
@@ -127,7 +133,13 @@ class SignedLayer:
         self._zero: Floats | None = None
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """The outputs that the ADC reads for one vector of inputs, or for each row of them."""
+        """Run the layer, and return the outputs that the ADC reads, in your own units.
+
+        Parameters
+        ----------
+        x
+            One vector `(inputs,)` or several `(rows, inputs)`, in your own units.
+        """
         given, (low, high) = floats("x", x), self._inputs
         if given.ndim not in (1, 2) or given.shape[-1] != self._shape[1]:
             raise ParameterError(f"x has shape {given.shape}; give rows of {self._shape[1]}")

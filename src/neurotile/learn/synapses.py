@@ -79,7 +79,15 @@ def with_gains(
 
 
 def rounded(network: Network, machine: Machine | None = None) -> Network:
-    """The network that the chips will hold: each weight and threshold at its nearest code."""
+    """The network that the chips will hold: each weight and threshold at its nearest code.
+
+    Parameters
+    ----------
+    network
+        A network whose weights and thresholds each fit one synapse.
+    machine
+        Gives the gain code. By default, that of the default chips.
+    """
     network, chips = require_network(network), chips_of(machine)
     code = chips.synapse.gains
     return with_gains(network, chips, code.nearest(gains_of(network, chips)), 0)
@@ -88,7 +96,17 @@ def rounded(network: Network, machine: Machine | None = None) -> Network:
 def compile_trainable(
     network: Network, machine: Machine | None = None, *, seed: int = 0
 ) -> Configuration:
-    """As `compile`, but give every weight and threshold a synapse, even if it rounds to zero."""
+    """As `compile`, but give every weight and threshold a synapse, even if it rounds to zero.
+
+    Parameters
+    ----------
+    network
+        A network in which each neuron has fewer weights than a tile has lines.
+    machine
+        By default, the smallest that fits.
+    seed
+        Seed of the placement and routing.
+    """
     chips = chips_of(machine)
     for name in require_network(network).populations:
         heard = [np.diff(c.weights.indptr) for c in network.connections if c.target.name == name]
@@ -104,7 +122,15 @@ def compile_trainable(
 
 
 def rewrite(config: Configuration, network: Network) -> Configuration:
-    """`config` with its routes as they are, and the weights and thresholds of `network`."""
+    """A configuration with the same routes, and other weights and thresholds.
+
+    Parameters
+    ----------
+    config
+        From `compile_trainable`.
+    network
+        The network that was compiled, with its new values.
+    """
     return Synapses(config, require_network(network)).write(gains_of(network, config.machine))
 
 

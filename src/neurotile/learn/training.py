@@ -46,24 +46,28 @@ def train(
 ) -> Training:
     """Learn every non-zero weight and every threshold, for the gain codes of `machine`.
 
-    It runs Adam on a `Differentiable`, in which each example meets other chips.
+    It runs Adam on a `Differentiable`, with another random set of chips for each example.
 
     Parameters
     ----------
     network, examples
-        Where to start, and what to learn, in volts. Sequences are followed through time.
+        The initial network, and the data in volts. Sequences are trained through time.
     output
-        The population that answers: by default the last.
-    updates, batch, rate
-        How many steps, the rows in each, and the peak step in units of gain.
+        The population that is compared with the targets: by default the last.
+    updates, batch
+        The number of steps, and of rows in each.
+    rate
+        The peak learning rate, in units of gain. It warms up, and then falls as a cosine.
     device, machine, train_taus
         As for `Differentiable`.
     augment
         A function `(batch, rng)` that returns varied `Examples` of the same shapes.
     sharpness
-        Logits for each volt, where the targets are classes.
-    seed, progress
-        The order of batches and the random chips; a function of the part done.
+        Logits per volt, where the targets are classes.
+    seed
+        Seed of the order of the batches, and of the random chips.
+    progress
+        Whether to draw a progress bar, or a function of the share of the work done.
 
     Returns
     -------
@@ -72,7 +76,7 @@ def train(
     """
     task = Task(network, examples, output, sharpness)
     rng = np.random.default_rng(whole("seed", seed))
-    model = _Student(
+    model = _Trainer(
         network,
         device=device,
         machine=machine,
@@ -99,23 +103,41 @@ def train_in_loop(
     seed: int = 0,
     progress: Progress = None,
 ) -> Training:
-    """As `train`, but measure every forward pass on the machine behind `driver`.
+    """As `train`, but measure every forward pass on a machine, which is left holding the result.
 
-    It must be configured with `compile_trainable(network)`. The host reads all neurons `wait`
-    seconds after each input, propagates the error back through the nominal weights, and writes
-    the nearest codes. The machine is left holding the result.
+    The host reads all neurons, propagates the error back through the nominal weights, and writes
+    the nearest codes.
+
+    Parameters
+    ----------
+    driver
+        A machine that is configured with `compile_trainable(network)`.
+    network, examples, output, updates, batch, augment, seed
+        As for `train`.
+    rate, sharpness
+        As for `train`: the peak learning rate in units of gain, and the logits per volt.
+    wait
+        Seconds from setting a constant input to reading. By default, ten time constants for each
+        population and each stage of filters.
+    progress
+        Whether to draw a progress bar, or a function of the share of the work done.
+
+    Returns
+    -------
+    Training
+        The `network` before rounding, and the `losses` of each update.
     """
     task = Task(network, examples, output, sharpness)
     rng = np.random.default_rng(whole("seed", seed))
     loop = Loop(driver, network, wait)
     loop.require_readable("the gradient needs every neuron's voltage")
-    model = _Student(network, machine=loop.machine, sample=examples.sample, step=examples.sample)
+    model = _Trainer(network, machine=loop.machine, sample=examples.sample, step=examples.sample)
     model.require_filtered_loops()
     stream = batches(examples, batch, augment, rng)
     return model.descend(task, stream, _schedule(updates, rate), rng, loop, progress)
 
 
-class _Student(Differentiable):
+class _Trainer(Differentiable):
     """The model as the trainers use it."""
 
     _TRAINING = True

@@ -1,48 +1,36 @@
-"""Characterised cells: their file, their areas, and the device that they make."""
+"""Characterised cells: their conditions, their areas, and the device that they make."""
 
-import json
-import re
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 from math import pi
 
-from neurotile._checks.scalars import finite, instance, one_of, whole
+from neurotile._checks.scalars import finite, instance, one_of
 from neurotile._display import html
-from neurotile._files.disk import StrPath, check_version, write_text
-from neurotile._files.text import read_text
-from neurotile.errors import FileError, ParameterError
+from neurotile._files.disk import StrPath
+from neurotile.errors import ParameterError
 from neurotile.machine import Machine, SwitchChip
-from neurotile.process.design import record_of
-from neurotile.process.figures import Figures
-from neurotile.process.reference import FLOOR_RATIO, PORTS, SIGNS
-from neurotile.process.sizes import Assumed, Sizes
-from neurotile.process.subcircuits import Subcircuits, assemble, check_cards
+from neurotile.process.cells_file import CellData, read_cells, write_cells
+from neurotile.process.reference import FLOOR_RATIO, SIGNS
+from neurotile.process.subcircuits import assemble
 from neurotile.sim.device import Bandwidth, Device, Mismatch, Noise, Wiring
 from neurotile.sim.device.mirrors import LEVEL, falling, units_of
 
-FORMAT = 1
-
-_KIND = "neurotile cells"
 _AREAS = 1 / 8, 32.0  # the factors by which cells can be resized
 _CURRENTS = 1 / 20, 4.0
-_SELECTOR = 3e-12  # m², assumed: a least transistor, which chooses a rail or turns a mirror on
+_SELECTOR = 3e-12  # m², assumed: the smallest transistor, to select a rail or a mirror
 
 
 @dataclass(frozen=True, repr=False)
 class Cells:
-    """Cells of transistors as ngspice found them, under one of several conditions.
+    """Characterised transistor circuits of a neuron, a synapse and a switch.
 
     Get them from `Cells.gf180`, `Cells.load` or `neurotile.process.characterise`. They are
-    immutable. Their figures are those of a schematic: there is no layout, and no silicon.
+    immutable, and have one corner and temperature selected. Their figures are those of a schematic:
+    there is no layout, and no silicon.
     """
 
-    sizes: Sizes
-    assumed: Assumed
-    subcircuits: Subcircuits
-    conditions: tuple[Figures, ...]  # the first is in force
-    draws: int
-    scaled: bool = field(default=False, kw_only=True)  # whether `resized` made them
+    _data: CellData
 
     @staticmethod
     @cache
@@ -52,58 +40,58 @@ class Cells:
             return Cells.load(path)
 
     @property
-    def figures(self) -> Figures:
-        """Those of the condition in force."""
-        return self.conditions[0]
+    def conditions(self) -> tuple[tuple[str, float], ...]:
+        """Each corner and temperature (°C) that was characterised, as arguments for `at`."""
+        return tuple(sorted((each.corner, each.temperature) for each in self._data.conditions))
 
     @property
     def corner(self) -> str:
-        """The process corner."""
-        return self.figures.corner
+        """The selected process corner."""
+        return self._data.figures.corner
 
     @property
     def temperature(self) -> float:
-        """In °C."""
-        return self.figures.temperature
+        """The selected temperature, in °C."""
+        return self._data.figures.temperature
 
     @property
     def supply(self) -> float:
-        """In volts."""
-        return self.sizes.supply
+        """The supply voltage, in volts."""
+        return self._data.sizes.supply
 
     @property
     def mirror_area(self) -> float:
-        """The gate of a mirror's unit transistor, in m²: the mean of the two kinds."""
-        sizes = self.sizes
+        """The gate area of a mirror's unit transistor, in m²: the mean of NMOS and PMOS."""
+        sizes = self._data.sizes
         return (sizes.n_width * sizes.n_length + sizes.p_width * sizes.p_length) / 2
 
     @property
     def unit_current(self) -> float:
         """The amperes that 1 V is designed to give through a gain of 1."""
-        return self.sizes.unit_current
+        return self._data.sizes.unit_current
 
     def at(self, corner: str | None = None, temperature: float | None = None) -> "Cells":
-        """The same cells under another of the conditions that were characterised.
+        """The same cells at another of their `conditions`.
 
         Parameters
         ----------
-        corner : str, optional
-            Such as "typical", "ff", "ss", "fs" or "sf".
-        temperature : float, optional
-            In °C. The reference cells have -40, 27 and 125.
+        corner
+            Such as "typical", "ff", "ss", "fs" or "sf". By default the selected one.
+        temperature
+            In degrees Celsius. The reference cells have -40, 27 and 125.
         """
-        corners = dict.fromkeys(each.corner for each in self.conditions)
+        corners = dict.fromkeys(each.corner for each in self._data.conditions)
         corner = self.corner if corner is None else one_of("corner", corner, corners)
         celsius = self.temperature if temperature is None else finite("temperature", temperature)
-        known = {each.temperature: each for each in self.conditions if each.corner == corner}
+        known = {each.temperature: each for each in self._data.conditions if each.corner == corner}
         if celsius not in known:
             raise ParameterError(
                 f"these cells were not characterised at {celsius:g} °C; choose from "
                 f"{', '.join(f'{each:g}' for each in sorted(known))}, or characterise them there"
             )
-        others = [each for each in self.conditions if each is not known[celsius]]
+        others = [each for each in self._data.conditions if each is not known[celsius]]
         others.sort(key=lambda each: (each.corner, each.temperature))
-        return replace(self, conditions=(known[celsius], *others))
+        return Cells(self._data._replace(conditions=(known[celsius], *others)))
 
     def resized(
         self, *, mirror_area: float | None = None, unit_current: float | None = None
@@ -114,62 +102,88 @@ class Cells:
 
         Parameters
         ----------
-        mirror_area : float, optional
-            In m², from 1/8 to 32 times the present one. The transistors keep their shape.
-        unit_current : float, optional
-            In A, from 1/20 to 4 times the present one. The converter's bias follows it.
+        mirror_area
+            The gate area of a unit transistor in square metres, from 1/8 to 32 times the present
+            one. The ratio of width to length stays.
+        unit_current
+            Amperes for 1 V at a gain of 1, from 1/20 to 4 times the present value. The converter's
+            bias current scales with it.
         """
         area = _factor("mirror_area (m²)", mirror_area, self.mirror_area, _AREAS)
         current = _factor("unit_current (A)", unit_current, self.unit_current, _CURRENTS)
         if area == current == 1:
             return self
-        if own := self.subcircuits.own:
+        if own := self._data.subcircuits.own:
             raise ParameterError(
                 f"cells with a subcircuit of your own ({', '.join(own)}) cannot be resized; "
                 "change the subcircuit, and characterise it again"
             )
         factors = dict.fromkeys(("n_width", "n_length", "p_width", "p_length"), area**0.5)
         factors |= dict.fromkeys(("unit_current", "converter_bias"), current)
-        sizes = replace(self.sizes, **{k: getattr(self.sizes, k) * x for k, x in factors.items()})
-        conditions = tuple(each.scaled(area, current) for each in self.conditions)
-        return replace(
-            self, sizes=sizes, subcircuits=assemble(sizes), conditions=conditions, scaled=True
-        )
+        before = self._data.sizes
+        sizes = replace(before, **{k: getattr(before, k) * x for k, x in factors.items()})
+        conditions = tuple(each.scaled(area, current) for each in self._data.conditions)
+        assumed, draws = self._data.assumed, self._data.draws
+        return Cells(CellData(sizes, assumed, assemble(sizes), conditions, draws, scaled=True))
 
     def device(self, corner: str | None = None, temperature: float | None = None) -> Device:
-        """The physics of chips that are made of these cells. The arguments are those of `at`.
+        """The `Device` of chips that are made of these cells.
 
-        `device.without(Mismatch, Noise)` is the chip whose transistors all match.
+        Use `device.without(Mismatch, Noise)` for a chip whose transistors all match.
+
+        Parameters
+        ----------
+        corner, temperature
+            As for `at`: a corner's name, and degrees Celsius. By default the selected ones.
         """
-        found = self.at(corner, temperature).figures
+        found = self.at(corner, temperature)._data.figures
         switches = SwitchChip.tracks + 2  # on a wire
         return Device(
             found.transistors,
             Mismatch(
                 slope=float(found.slope_spread * falling(LEVEL, found.slope_knee)),
-                tau=self.assumed.filter_spread,
+                tau=self._data.assumed.filter_spread,
                 offset=found.offset_spread,
                 ceiling=found.ceiling_spread,
             ),
             Bandwidth(cutoff=1 / (2 * pi * found.lag)),
             Wiring(
                 on_resistance=found.on_resistance,
-                capacitance=switches * found.switch_capacitance + self.assumed.wire_capacitance,
+                capacitance=switches * found.switch_capacitance
+                + self._data.assumed.wire_capacitance,
             ),
             Noise(white=found.white, flicker=found.flicker),
         )
 
     def lag(self, machine: Machine) -> float:
-        """The time constant, in seconds, from a line of `machine` to a neuron's output."""
-        return machine.neuron.tau * self.figures.transistors.tau + self.figures.lag
+        """The time constant, in seconds, from a line to a neuron's output.
+
+        Parameters
+        ----------
+        machine
+            Gives the neuron's nominal time constant.
+        """
+        found, tau = self._data.figures, instance("machine", machine, Machine).neuron.tau
+        return tau * found.transistors.tau + found.lag
 
     def areas(self, machine: Machine) -> dict[str, float]:
-        """The m² of one of each cell of `machine`, without storage, decoding or wires.
+        """The area of one cell of each kind, without its storage, decoding or wires.
 
-        There is a "converter", with its ranges, on each line of each synapse chip, and a "bias" on
-        each neuron chip. The others are "synapse", "neuron", "switch" and "filter".
+        Parameters
+        ----------
+        machine
+            Gives the gain code and the neuron's time constant, which set the cells' sizes.
+
+        Returns
+        -------
+        dict
+            The m² of a "synapse", "neuron", "switch" and "filter", of the "converter" and range
+            mirrors of one line, and of the "bias" circuit of one neuron chip.
         """
-        code, area = instance("machine", machine, Machine).synapse.gains, self.subcircuits.area
+        code, area = (
+            instance("machine", machine, Machine).synapse.gains,
+            self._data.subcircuits.area,
+        )
         units, ratios = units_of(code)
         ratios = ratios[ratios > 0]
         ranges = sum(area(f"{sign}_range", ratio) for sign in SIGNS for ratio in ratios)
@@ -179,14 +193,14 @@ class Cells:
             "synapse": sum(area(sign, units.max()) for sign in SIGNS) + selectors,
             "neuron": area("neuron", machine.neuron.tau) + area("excite", 1 / FLOOR_RATIO),
             "switch": area("switch"),
-            "filter": self.assumed.filter_area,
+            "filter": self._data.assumed.filter_area,
             "bias": area("converter") + area("excite_range", FLOOR_RATIO),
         }
 
     @property
     def provenance(self) -> dict[str, str]:
         """Whether each figure is "simulated", "computed" or "assumed"."""
-        measured = "computed" if self.scaled else "simulated"
+        measured = "computed" if self._data.scaled else "simulated"
         made_of = {
             "converter": {"converter", "excite_range", "inhibit_range"},
             "synapse": set(SIGNS),
@@ -195,80 +209,48 @@ class Cells:
             "bias": {"converter", "excite_range"},
         }
         found = {
-            f"{name} area": "assumed" if cells & set(self.subcircuits.own) else "computed"
+            f"{name} area": "assumed" if cells & set(self._data.subcircuits.own) else "computed"
             for name, cells in made_of.items()
         }
         powers = (f"{part} power" for part in ("converters", "synapses", "neurons", "bias"))
         found |= dict.fromkeys((*powers, "mismatch", "noise", "curves", "lag"), measured)
-        found |= dict.fromkeys(("curves", "lag") if self.scaled else (), "assumed")
+        found |= dict.fromkeys(("curves", "lag") if self._data.scaled else (), "assumed")
         found |= {"on-resistance": "simulated", "wire capacitance": "computed"}
         return found | {"filter area": "assumed", "filters power": "assumed"}
 
     def save(self, path: StrPath) -> None:
-        """Write a JSON file."""
-        tables = {
-            "format": FORMAT,
-            "kind": _KIND,
-            "draws": self.draws,
-            "scaled": self.scaled,
-            "sizes": asdict(self.sizes),
-            "assumed": asdict(self.assumed),
-            "own": self.subcircuits.own,
-            "areas": self.subcircuits.areas,
-            "subcircuits": self.subcircuits.text.split("\n"),
-            "conditions": [each.to_dict() for each in self.conditions],
-        }
-        text = json.dumps(tables, indent=1)
-        rows = r"\[\n(?:\s+\[?-?[\d.e+-]*\]?,?\n)+?\s+\](?=,?\n\s+[\"}])"  # each table on one line
-        write_text(path, re.sub(rows, lambda found: "".join(found[0].split()), text) + "\n")
+        """Write the cells, with all their conditions, for `load` or `--device`.
+
+        Parameters
+        ----------
+        path
+            The JSON file.
+        """
+        write_cells(path, self._data)
 
     @staticmethod
     def load(path: StrPath) -> "Cells":
-        """Read a file of `neurotile characterise`."""
-        remedy = "make one with `neurotile characterise`"
-        try:
-            tables = json.loads(read_text(path))
-        except (ValueError, RecursionError) as error:
-            raise FileError(f"{path}: not a file of cells ({error}); {remedy}") from None
-        if not isinstance(tables, dict) or tables.get("kind") != _KIND:
-            raise FileError(f"{path}: not a file of cells; {remedy}")
-        check_version(path, tables.get("format"), FORMAT)
-        try:
-            check_cards(text := "\n".join(tables["subcircuits"]))
-            areas = tuple(
-                (
-                    one_of("a cell", cell, PORTS),
-                    finite("an area", m2, 0),
-                    finite("a power", n, -2, 2),
-                )
-                for cell, m2, n in tables["areas"]
-            )
-            own = tuple(one_of("a cell", cell, PORTS) for cell in tables["own"])
-            whole("the number of conditions", len(tables["conditions"]), 1)
-            return Cells(
-                record_of(Sizes, "sizes", tables["sizes"]),
-                record_of(Assumed, "assumed", tables["assumed"]),
-                Subcircuits(text, areas, own),
-                tuple(map(Figures.from_dict, tables["conditions"])),
-                whole("draws", tables["draws"]),
-                scaled=instance("scaled", tables["scaled"], bool),
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise FileError(f"{path}: it is damaged: {cause}; {remedy}") from None
+        """Read saved cells.
+
+        Parameters
+        ----------
+        path
+            A JSON file from `neurotile characterise` or `save`.
+        """
+        return Cells(read_cells(path))
 
     def summary(self) -> list[tuple[str, str]]:
-        """The main figures of the condition in force, in words."""
+        """The name and value of each main figure at the selected condition, as text."""
         from neurotile.sim.device.silicon import Silicon
 
-        found, machine = self.figures, Machine(1, 1)
+        found, machine = self._data.figures, Machine(1, 1)
         levels = machine.synapse.gains.levels.tolist()
         spread = Silicon(self.device(), machine, 0).gain_spreads[levels.index(1)]
         areas = (f"{name} {m2 * 1e12:,.0f}" for name, m2 in self.areas(machine).items())
         return [
             ("current for 1 V", f"{found.unit * 1e9:,.0f} nA"),
             ("spread of a gain of 1, at 2 V", f"{spread:.1%}"),
-            ("from a line to an output", f"{self.lag(machine) * 1e6:.1f} µs"),
+            ("time constant from a line to an output", f"{self.lag(machine) * 1e6:.1f} µs"),
             ("noise", f"{found.white * 1e6:.1f} µV/√Hz"),
             ("worst on-resistance", f"{found.worst_on_resistance / 1e3:.2f} kΩ"),
             ("idle neuron", f"{found.neuron_idle * self.supply * 1e6:.1f} µW"),

@@ -20,6 +20,7 @@ from neurotile.hw.tools import ngspice
 from neurotile.process import spreads
 from neurotile.process.benches import RATIOS, Bench, measure
 from neurotile.process.cells import Cells
+from neurotile.process.cells_file import CellData
 from neurotile.process.design import Design, load_design
 from neurotile.process.figures import Figures
 from neurotile.process.kit import MODEL_FILES, MODELS, find_kit
@@ -50,7 +51,7 @@ def characterise(
     """Measure cells in ngspice, over corners and temperatures, and save their figures.
 
     Each finished run of ngspice is kept in the folder `out` + ".partial", from which an
-    interrupted call goes on. The folder is removed at the end.
+    interrupted call resumes. The folder is removed at the end.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ def characterise(
     workers : int, optional
         How many copies of ngspice run at once. The default is one for each core.
     progress : bool or callable, optional
-        As for `simulate`.
+        Whether to draw a progress bar, or a function of the share of the work done.
     """
     wanted, kit = load_design(design), find_kit(pdk)
     ngspice()  # installs it, if need be, before the threads ask
@@ -74,16 +75,15 @@ def characterise(
     results = dict(
         zip(jobs, parallel_map(work, jobs, label="characterising", **options), strict=True)
     )
-    cells = Cells(
-        wanted.sizes, wanted.assumed, wanted.subcircuits, _conditions(results), wanted.draws
-    )
+    found = _conditions(results)
+    cells = Cells(CellData(wanted.sizes, wanted.assumed, wanted.subcircuits, found, wanted.draws))
     cells.save(out)
     with suppress(OSError):
         for path in folder.iterdir():
             if re.fullmatch(r"[0-9a-f]{32}\.json", path.name):
                 path.unlink()
         folder.rmdir()
-    if (worst := max(cells.conditions, key=lambda each: each.misfit)).misfit > _MISFIT:
+    if (worst := max(found, key=lambda each: each.misfit)).misfit > _MISFIT:
         warnings.warn(
             f"at the {worst.corner} corner and {worst.temperature:g} °C the synapses' curves "
             f"differ by {worst.misfit:.1%} of full scale, but the simulator gives them all one; "

@@ -42,17 +42,21 @@ def transistor_netlist(
     seed: int | None = None,
     pdk: StrPath | None = None,
 ) -> str:
-    """The ngspice netlist of a run from rest, in transistors. The filters stay behavioural.
+    """The transistor-level ngspice netlist of a run from rest. The filters stay behavioural.
 
     Parameters
     ----------
-    config, inputs, duration, sample
-        As for `simulate`.
-    cells : Cells, optional
+    config
+        The result of `compile`, or of `Configuration.load`.
+    inputs
+        Volts for each input, by name, as for `simulate`.
+    duration, sample
+        The length of the run and the time between samples, in seconds.
+    cells
         The subcircuits, and the corner and temperature. The default is `Cells.gf180()`.
-    seed : int, optional
+    seed
         Turns on the kit's mismatch. ngspice draws it, so the chip is not that of `simulate`.
-    pdk : path, optional
+    pdk
         The folder that holds `gf180mcuD`. The default is `$PDK_ROOT`.
     """
     writer, kit = _Transistors(config, cells, seed), find_kit(pdk)
@@ -77,13 +81,21 @@ def run_transistors(
     seed: int | None = None,
     pdk: StrPath | None = None,
 ) -> PoweredRun:
-    """Run the `transistor_netlist` of the same arguments.
+    """Simulate a configuration at transistor level in ngspice, up to 5,000 synapses.
+
+    Parameters
+    ----------
+    config, cells, seed, pdk
+        As for `transistor_netlist`.
+    inputs, duration, sample
+        As for `simulate`: volts for each input, then the run and its sampling in seconds.
 
     Returns
     -------
     trace : Trace
+        The volts of each population.
     watts : dict
-        The power of the "converters", "synapses", "neurons" and "bias" at each sample.
+        The supply power of the "converters", "synapses", "neurons" and "bias" at each sample.
     """
     writer, kit = _Transistors(config, cells, seed), find_kit(pdk)
     if (count := len(writer.usage.lines)) > _MOST_SYNAPSES:
@@ -136,7 +148,7 @@ class _Transistors(Writer):
             "",
             *model_cards(kit, cells.corner, cells.temperature, self.seed),
             "",
-            cells.subcircuits.text,
+            cells._data.subcircuits.text,
             *FILTER,
             *section("Supplies, one for each kind of part", self.supplies()),
             *section("The host's sources, on the pads", self.sources(stimulus, duration)),

@@ -56,7 +56,7 @@ class Supply:
     def __init__(self, cells: Cells, config: Configuration) -> None:
         self._cells, self._reference = cells, config.machine.reference
         self._usage = usage = Usage(config)
-        found, count = cells.figures, usage.netlist.signals
+        found, count = cells._data.figures, usage.netlist.signals
         source, every = usage.netlist.lines.ravel(), np.arange(len(usage.lines))
         heard, lines = source[usage.lines], np.unique(usage.lines)
         tables = [
@@ -86,7 +86,7 @@ class Supply:
 
         A row holds the host's channels, all of the machine's neurons, and the filters in use.
         """
-        found, usage = self._cells.figures, self._usage
+        found, usage = self._cells._data.figures, self._usage
         heard = np.zeros((len(signals), usage.netlist.signals))
         heard[:, FIRST_CHANNEL:] = found.transistors.synapse_curve(np.asarray(signals))
         heard[:, FIRST_CHANNEL - 1] = self._reference
@@ -99,7 +99,8 @@ class Supply:
             heard @ self._synapses * found.unit,
             len(usage.neurons) * found.neuron_idle + draws.sum(axis=1) * found.unit,
             np.full(
-                len(heard), len(usage.netlist.filter_sites) * self._cells.assumed.filter_current
+                len(heard),
+                len(usage.netlist.filter_sites) * self._cells._data.assumed.filter_current,
             ),
             np.full(len(heard), self._bias),
         )

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.optimize import brentq
 
 import neurotile as nt
 from neurotile.errors import ParameterError
+from neurotile.explore import Study
 from neurotile.machine import ControlBoard, Converter, GainCode, SwitchChip, SynapseChip
 from neurotile.process.cost import laws
 from neurotile.process.cost.bill import with_prefix
@@ -73,6 +75,16 @@ def test_synapses_draw_the_current_that_their_signal_asks_for():
     assert watts(ramp) / watts(1.5) == pytest.approx(1, rel=0.03)
     assert watts(in_step) / watts(1.5) == pytest.approx(1, rel=0.03)
     assert watts(2.0) / (4 * 2 * cells.unit_current * cells.supply) == pytest.approx(1, rel=0.1)
+
+
+def test_a_device_of_another_condition_than_the_cells_is_warned_of():
+    hot = nt.Cells.gf180().at("ff", 125)
+    with pytest.warns(nt.NeurotileWarning, match="power are those of <Cells at the typical"):
+        nt.cost(UNIT, {"x": 1}, 1e-3, device=hot.device())
+    with pytest.warns(nt.NeurotileWarning, match="power are those of <Cells at the ff"):
+        Study(UNIT, {"x": 1}, max_rms=1, cells=hot, device=hot.device("ss"))
+    with warnings.catch_warnings(action="error"):
+        nt.cost(UNIT, {"x": 1}, 1e-3, cells=hot, device=hot.device() + nt.Mismatch.level(0.1))
 
 
 def test_the_totals_are_those_of_the_parts_and_say_how_they_were_found(tmp_path):

@@ -37,7 +37,7 @@ def calibrate(
         Seconds from setting the inputs to reading: by default 50 time constants of a neuron.
         Slow wires or neurons need more.
     progress : bool or callable, optional
-        Whether to show a progress bar, or a function to call with the part done, from 0 to 1.
+        Whether to show a progress bar, or a function to call with the share done, from 0 to 1.
 
     Returns
     -------

@@ -21,11 +21,19 @@ _CAVEAT = "These are schematic-level figures: no wires, layout, pads or silicon.
 
 
 class Item(NamedTuple):
-    """One part of a `Bill`. A basis is "simulated", "computed" or "assumed", or "" for none."""
+    """The cost of one part of a `Bill`.
 
-    area: float  # m²
-    power: float  # W
-    energy: float  # J
+    Attributes
+    ----------
+    area, power, energy
+        In m², watts and joules.
+    area_basis, energy_basis
+        "simulated", "computed" or "assumed"; empty where the part has no area, or no energy.
+    """
+
+    area: float
+    power: float
+    energy: float
     area_basis: str
     energy_basis: str
 
@@ -40,7 +48,7 @@ class Bill:
     Attributes
     ----------
     machine
-        What was priced.
+        The machine whose chips were costed.
     duration
         Seconds that `energy` covers: the run, and any reloading before it.
     parts
@@ -53,7 +61,7 @@ class Bill:
     loading, loading_energy
         Seconds to configure the chips, and the joules that their logic spends on it.
     conversions
-        How many the ADC and the DACs make.
+        The number of conversions that the ADC and the DACs make.
     digital
         The `area`, `energy`, `units` and `operations` of a multiply-add array for the same work.
     """
@@ -70,22 +78,22 @@ class Bill:
 
     @property
     def area(self) -> float:
-        """m² of all the machine's chips, used or not."""
+        """The area of all the machine's chips, used or not, in m²."""
         return sum(item.area for item in self.parts.values())
 
     @property
     def energy(self) -> float:
-        """Joules over `duration`."""
+        """The energy over `duration`, in joules."""
         return sum(item.energy for item in self.parts.values())
 
     @property
     def power(self) -> float:
-        """The mean, in watts."""
+        """The mean power over `duration`, in watts."""
         return self.energy / self.duration
 
     @property
     def basis(self) -> dict[str, str]:
-        """How each figure was found. A total gives the share of each basis."""
+        """Whether each figure is simulated, computed or assumed. A total gives their shares."""
         items = self.parts.values()
         energy = _shares([(item.energy_basis, item.energy) for item in items])
         totals = {"area": _shares([(item.area_basis, item.area) for item in items])}
@@ -113,7 +121,13 @@ class Bill:
     __rmul__ = __mul__
 
     def save(self, path: StrPath) -> None:
-        """Write CSV, with a row for each figure: its part, name, value, SI unit and basis."""
+        """Write a row for each figure: its part, name, value, SI unit and basis.
+
+        Parameters
+        ----------
+        path
+            The CSV file.
+        """
         basis, rows = self.basis, [("part", "figure", "value", "unit", "basis")]
         whole = Item(self.area, self.power, self.energy, basis["area"], basis["energy"])
         figures: list[tuple[str, str, float, str, str]] = []

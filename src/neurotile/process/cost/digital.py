@@ -52,7 +52,17 @@ endmodule
 
 @dataclass(frozen=True, kw_only=True)
 class Digital:
-    """The array's multiply-add `units`, the `operations` that they do, and its `energy` in J."""
+    """The cost of a digital multiply-add array that does the same work.
+
+    Attributes
+    ----------
+    units
+        The number of multiply-add units that it needs to keep pace.
+    operations
+        The number of multiply-adds in the run.
+    energy
+        Joules for the run.
+    """
 
     units: int
     operations: float
@@ -61,7 +71,7 @@ class Digital:
 
     @property
     def area(self) -> float:
-        """m²."""
+        """The area of its units and its memory, in m²."""
         bits, figures = sum(self._memories.values()), shipped()
         return float(self.units * figures["unit"]["area"] + bits * figures["memory"]["area"])
 

@@ -1,6 +1,7 @@
 """From a configuration and a run to its `Bill`."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from neurotile._checks.arrays import Floats
 from neurotile._checks.scalars import expect, finite, instance, one_of, whole
-from neurotile.errors import ParameterError
+from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.machine import Configuration, ControlBoard, Converter, Machine
 from neurotile.machine.bus_map import BUSES, Bus
 from neurotile.machine.configuration import require_configuration
@@ -25,6 +26,7 @@ from neurotile.process.cost.settling import settling_time
 from neurotile.process.supply import supply_power
 from neurotile.sim import Device
 from neurotile.sim.clock import LONGEST
+from neurotile.sim.device import Transistors
 from neurotile.sim.device.device import as_device
 from neurotile.sim.probes import Probes, Record, check_memory
 from neurotile.sim.stimulus import Inputs, Stimulus
@@ -38,8 +40,8 @@ _Parts = dict[str, tuple[float, float, str, str]]  # area, energy, and the basis
 
 _CONVERSION = 100e-15  # J for each code of a converter, in each conversion: assumed
 _DURATION = 0.1  # s
-_LOOKS = 256  # the fewest at the supply's current, in a run
-_VALUES = 1 << 22  # the most looks × neurons
+_INSTANTS = 256  # the fewest at which the supply current is taken, in a run
+_VALUES = 1 << 22  # the most instants × neurons
 _SIMULATED = 20  # the most runs whose activity is simulated, of many
 _CELLS = {  # each analog part's cell, and its name in `supply_power`
     "line converters": ("converter", "converters"),
@@ -71,20 +73,23 @@ def cost(
 
     Parameters
     ----------
-    config, inputs, duration
-        The run, from rest, as for `simulate`. Or an `ImportedModel` and rows for its `predict`,
-        without a duration: each of its settlings then takes one `sample`.
+    config
+        The result of `compile`, or an `ImportedModel`.
+    inputs
+        Volts for each input, as for `simulate`. For an `ImportedModel`, rows for its `predict`.
+    duration
+        Seconds, from rest. An `ImportedModel` takes none: each evaluation lasts one `sample`.
     sample
         Seconds between the host's readings, between its updates of the inputs, and between the
         updates of the digital array that is priced beside the machine.
     cells
-        What the chips are made of: `Cells.gf180()` by default.
+        The cells, at the corner and temperature to be costed: `Cells.gf180()` by default.
     record
-        The populations that the host reads. All by default.
+        The populations that the host reads, or a map from each to some indices. All by default.
     device, seed
         The chips whose activity is simulated: by default those of `cells.device()`.
     board, bus
-        The control board, and the host's way into it: `"uart"`, `"wishbone"`, `"axi4-lite"` or
+        The control board, and the host's interface to it: `"uart"`, `"wishbone"`, `"axi4-lite"` or
         `"spi"`.
     after
         The configuration that the chips already hold. Only those that differ are then rewritten,
@@ -116,11 +121,12 @@ def cost(
             "compile both networks for the same machine"
         )
     cells = Cells.gf180() if cells is None else require_cells(cells)
+    device = device_of(cells, device)
     one_of("bus", bus, BUSES)
     return Costing(
         config=config,
         cells=cells,
-        device=cells.device() if device is None else as_device(device),
+        device=device,
         sample=finite("sample (s)", sample, 1e-9, LONGEST),
         record=record,
         seed=whole("seed", seed),
@@ -133,6 +139,21 @@ def cost(
 def require_cells(value: object) -> Cells:
     """Return `value`, or refuse what is not a set of cells."""
     return expect(value, Cells, "Cells.gf180() or Cells.load(path)")
+
+
+def device_of(cells: Cells, device: Device | None) -> Device:
+    """`device`, or else that of the cells. Warn if it was made from other cells than these."""
+    own = cells.device()
+    device = own if device is None else as_device(device)
+    if device.get(Transistors) not in (None, own.get(Transistors)):
+        warnings.warn(
+            f"device has the transistors of other cells or of another condition, but area and "
+            f"power are those of {cells!r}; give the matching cells, such as "
+            "cells=Cells.gf180().at('ss', 125)",
+            NeurotileWarning,
+            stacklevel=3,
+        )
+    return device
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,10 +194,8 @@ class Costing:
         loading_energy, total = transfers.load_energy(machine, pages), seconds
         if self.after is not None:  # the analog cells stay on meanwhile
             idle = sum(joules.values()) / seconds * loading
-            parts["reloading"], total = (
-                (0.0, loading_energy + idle, "", "computed"),
-                total + loading,
-            )
+            parts["reloading"] = 0.0, loading_energy + idle, "", "computed"
+            total += loading
         strongest = max(peaks, key=lambda volts: np.abs(volts).sum())
         return Bill(
             machine=machine,
@@ -203,10 +222,11 @@ class Costing:
 
     def _activity(self, inputs: Inputs | None, duration: float) -> tuple[dict[str, float], Floats]:
         """The mean watts of each analog part, and the channels' volts at their strongest."""
-        # With one look more, a signal that is in step with the samples is seen in every phase.
-        looks = max(min(self._scans(duration), _VALUES // self.config.machine.neurons), _LOOKS) + 1
+        # With one instant more, a signal that is in step with the samples is seen in every phase.
+        most = _VALUES // self.config.machine.neurons
+        instants = max(min(self._scans(duration), most), _INSTANTS) + 1
         run = supply_power(
-            self.config, inputs, duration, duration / looks,
+            self.config, inputs, duration, duration / instants,
             cells=self.cells, device=self.device, seed=self.seed,
         )  # fmt: skip
         volts = Stimulus(self.config.symbols.inputs, inputs).at(run.trace.t)

@@ -1,6 +1,6 @@
 """Measures the logic on a cell library, and fits the laws of `laws` to what it finds.
 
-Each chip is today's RTL, synthesised and then worked at its pins as the board works it.
+Each chip is synthesised from its RTL, and then driven at its pins as the board drives it.
 """
 
 from collections import defaultdict

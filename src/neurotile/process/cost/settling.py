@@ -15,7 +15,7 @@ from neurotile.sim.device import Noise
 
 _BAND = 0.01  # of the largest swing
 _TOLERANCE = 2e-4  # V, of the solver; no band is narrower
-_OCTAVE = 16  # looks at the outputs while the time doubles
+_OCTAVE = 16  # readings of the outputs while the time doubles
 _SHORTEST, _LONGEST = 8, 2000  # runs, in the slowest time constant
 _PATIENCE = 5e5  # steps × (tiles + 16): a few seconds of work
 
@@ -49,7 +49,7 @@ def settling_time(
 
 
 def _last_crossing(times: Floats, errors: Floats, band: float) -> float:
-    """Between two looks, the error is taken to fall exponentially."""
+    """Between two readings, the error is taken to fall exponentially."""
     worst = np.log(np.maximum(errors.max(axis=1, initial=0) / band, 1e-3))
     if not len(outside := np.flatnonzero(worst > 0)):
         return 0.0
