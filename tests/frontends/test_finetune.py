@@ -161,3 +161,12 @@ def test_train_refuses_what_it_would_get_wrong(saved, tmp_path):
         learn.train(network, examples)
     with pytest.raises(ParameterError, match=r"pair.*finetune"):
         learn.train(network, examples, output="y")
+
+
+def test_labels_of_0_and_1_are_the_classes_of_a_single_logit(tmp_path):
+    model, x = Model("batch", 2), normal(200, 2)
+    model.MatMul("x", [[3.0], [-2.0]])
+    labels = 1.0 * (x @ [3, -2] > 0)
+    tuned = nt.import_onnx(model.save(tmp_path), x).finetune(x, labels, updates=1500)
+    assert np.mean(tuned.classify(x) == labels) > 0.97
+    assert tuned.predict(x).std() > 0.95 * np.std(x @ [3, -2])  # fitting the values shrinks it

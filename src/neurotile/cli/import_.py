@@ -94,7 +94,7 @@ def command(
                 file.write(_LEGEND + "".join(f"# {line}\n" for line in table))
     if scaling:
         write_text(scaling, "\n".join(table) + "\n")
-    said = str(model) if whole or reuse else f"{model}\n{_ADVICE}"
+    said = str(model) if whole or reuse or scaling else f"{model}\n{_ADVICE}"
     click.echo(said, err=any(is_stream(path) for path in (out, scaling) if path))
     announce(out, scaling)
 

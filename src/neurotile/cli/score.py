@@ -31,12 +31,13 @@ def command(
 ) -> None:
     """Score an imported model on many sets of chips.
 
-    X and LABELS have a row for each example, as .npy or CSV. A label is a class, and the score
-    is the share that are right; or it is the outputs wanted, and the score is their RMS error.
+    X and LABELS have a row for each example, as .npy or CSV. If the labels are classes, the
+    score is the share that are right. If they are the outputs wanted, it is the RMS error.
     """
     import numpy as np
 
     from neurotile._display.progress import reporting
+    from neurotile._display.words import count
     from neurotile._files.sheets import write_csv
     from neurotile.frontends.trained import model_file
     from neurotile.frontends.trained.goals import as_labels
@@ -52,7 +53,7 @@ def command(
         if not len(rows := rows_for(fitted.graph, "x", read_rows(inputs))):
             raise ParameterError("it has no rows; give at least one example")
         culprit = labels
-        wanted = as_labels(fitted.graph, read_rows(labels), len(rows))
+        wanted = as_labels(fitted.graph, read_rows(labels), rows)
     except ParameterError as error:
         raise FileError(f"{culprit}: {error}") from None
 
@@ -77,7 +78,7 @@ def command(
     lines = [
         f"{'Share right' if wanted.ndim == 1 else 'RMS error'} of {len(rows):,} examples",
         f"in exact arithmetic: {score(exact):{style}}",
-        f"on {len(seeds):,} set(s) of chips: mean {np.mean(scores):{style}}, "
+        f"on {count(len(seeds), 'set')} of chips: mean {np.mean(scores):{style}}, "
         f"from {min(scores):{style}} to {max(scores):{style}}",
     ]
     if fitted.measured:

@@ -81,7 +81,7 @@ def compile(
     seed, combine = whole("seed", seed), whole("combine", combine, 1, _MAX_COMBINE)
     one_of("relays", relays, SAFE_RELAYS)
     _check_size(require_network(network))
-    machine = _machine(machine, calibration)
+    machine = machine_of(machine, calibration)
     if pinned := constraints_for(machine, constraints):
         machine = pinned.machine
     lowered = lower(network, machine or DEFAULT_CHIPS, combine, trim=calibration is not None)
@@ -115,7 +115,8 @@ def _check_size(network: Network) -> None:
         )
 
 
-def _machine(machine: object, calibration: object) -> Machine | None:
+def machine_of(machine: object, calibration: object) -> Machine | None:
+    """The machine that the arguments of these names ask for, if any. They must agree."""
     machine = None if machine is None else instance("machine", machine, Machine)
     if calibration is None:
         return machine

@@ -76,6 +76,8 @@ def test_slow_motion_holds_what_is_too_fast():
     ("system", "message"),
     [
         (([1], [1, -1]), "blows up: the pole at 1 rad/s"),
+        (signal.butter(2, 0.2), "analog=True if it is a digital filter"),
+        (signal.butter(4, 60, analog=True, output="sos"), 'output="zpk"'),
         (([1, 0], [1]), "1 zero.* add a pole"),
         (signal.dlti([1], [1, 0.5]), "discrete time"),
         (([1], [0]), "the denominator is 0"),

@@ -204,7 +204,7 @@ def test_what_the_machine_cannot_solve_names_the_term(equations, initial, messag
         ({"initial": {"y": 1}}, "initial names 'y', which has no equation"),
         ({"inputs": {"u": (1, 0)}}, "must be a pair .* that rises"),
         ({"ranges": {"x": (2, 3)}}, "the initial value of x, given its range"),
-        ({"duration": None}, "duration must be"),
+        ({"duration": None}, "need a duration"),
         ({"machine": nt.Machine(1, 1, neuron=NeuronChip(curve=Curve([0, 1], [0, 1])))}, "curve"),
     ],
 )

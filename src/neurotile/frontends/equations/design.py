@@ -9,8 +9,7 @@ import numpy as np
 from neurotile._checks.arrays import Floats
 from neurotile.errors import CompileError
 from neurotile.frontends.equations.expressions import Expression, Symbol
-from neurotile.frontends.equations.lowering import FILL, FORCING_POINTS, Form, Lowering, Watch, mix
-from neurotile.frontends.equations.parser import TIME
+from neurotile.frontends.equations.lowering import FILL, Form, Lowering, Watch, mix
 from neurotile.frontends.equations.survey import Survey
 from neurotile.frontends.equations.system import System, equation_of, port_of
 from neurotile.library.analog.patch import INNER, Patch
@@ -90,12 +89,9 @@ def choose_speed(survey: Survey, machine: Machine) -> float:
 
 def _forcing_pace(system: System) -> float:
     """The mean pace of the fastest function of time alone."""
-    t, paces = np.linspace(0, system.duration, FORCING_POINTS), [0.0]
-    for part in (part for whole in system.expressions().values() for part in whole.walk()):
-        with np.errstate(all="ignore"):
-            if part.symbols == {TIME} and 0 < np.ptp(values := part({TIME: t})) < np.inf:
-                paces.append(np.pi * np.abs(np.diff(values)).sum() / np.ptp(values) / t[-1])
-    return max(paces)
+    forcing = system.forcing(system.duration)
+    travels = (np.abs(np.diff(values)).sum() / np.ptp(values) for _, values in forcing)
+    return float(np.pi * max(travels, default=0) / system.duration)
 
 
 def lay_out(survey: Survey, machine: Machine, speed: float, effort: Effort) -> Design:

@@ -48,11 +48,10 @@ def read_equations(path: StrPath, changes: Mapping[str, Any] | None = None) -> E
             if key in _TABLES and not isinstance(value, Mapping):
                 raise ParameterError(f"{key} must be a table, headed [{key}], not {value!r:.60}")
         for key, value in (changes or {}).items():
-            if value is not None:
-                more = key in _TABLES and tables.get(key, {}) | by_name(
-                    key, value, "names to values"
-                )
-                tables[key] = more if key in _TABLES else value
+            if value is not None and key in _TABLES:
+                tables[key] = tables.get(key, {}) | by_name(key, value, "names to values")
+            elif value is not None:
+                tables[key] = value
         if "duration" not in tables:
             raise ParameterError("it has no duration; add `duration = 10` above the first table")
         system = system_of(**{key: tables.get(key) for key in (*_TABLES[:-1], "duration")})

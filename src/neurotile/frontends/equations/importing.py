@@ -7,8 +7,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from neurotile._checks.scalars import finite, instance, positive
+from neurotile._checks.scalars import finite, positive
 from neurotile._files.disk import StrPath
+from neurotile.compiler.driver import machine_of
 from neurotile.errors import NeurotileWarning, ParameterError
 from neurotile.frontends.equations.file import read_equations
 from neurotile.frontends.equations.fitting import fit
@@ -79,6 +80,11 @@ def import_ode(
         found = read_equations(equations, more | {"tolerance": tolerance, "speed": speed})
         with found.blamed():
             return program_of(found.system, found.tolerance, found.speed, machine, calibration)
+    if duration is None:
+        raise ParameterError(
+            "the equations need a duration, as variables are scaled for what they reach in a run; "
+            "give one in their own unit of time, such as duration=10"
+        )
     return program_of(system_of(equations, **more), tolerance, speed, machine, calibration)
 
 
@@ -133,14 +139,7 @@ def program_of(
 ) -> Program:
     """The program for a checked system. It warns if that misses the tolerance."""
     tolerance = finite("tolerance", TOLERANCE if tolerance is None else tolerance, 1e-5, 1)
-    instance("machine", machine, Machine | None)
-    if instance("calibration", calibration, Calibration | None) and calibration:
-        if machine not in (None, calibration.machine):
-            raise ParameterError(
-                f"the calibration is of {calibration.machine!r}, not of {machine!r}; leave the "
-                "machine out"
-            )
-        machine = calibration.machine
+    machine = machine_of(machine, calibration)
     speed = None if speed is None else positive("speed", speed)
     best = fit(system, tolerance, speed, machine, calibration)
     routes, errors = best.routes, best.verdict.errors

@@ -24,7 +24,7 @@ from neurotile.frontends.equations.faults import singularity
 from neurotile.frontends.equations.parser import TIME
 from neurotile.frontends.equations.shapes import Singular, usable
 from neurotile.frontends.equations.survey import Survey
-from neurotile.frontends.equations.system import Range
+from neurotile.frontends.equations.system import FORCING_POINTS, Range
 from neurotile.library.analog.patch import Patch
 from neurotile.library.layers.functions import fit_hinges
 
@@ -34,7 +34,6 @@ _FITTED = 0.875  # the share over which a function is fitted, where it stays tam
 _CANCELLING = 3.0  # the most by which the ranges of a sum's terms may exceed its own
 _MOST_KNOTS = 54
 _MOMENT = 1e-4  # of the time in which the fastest variable crosses half its range
-FORCING_POINTS = 20_001
 
 
 class Form(NamedTuple):

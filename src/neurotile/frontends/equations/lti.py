@@ -95,6 +95,10 @@ def _realised(given: Any) -> Realisation:
         return _joined([list(map(_ratio, *row)) for row in zip(given.num, given.den, strict=True)])
     elif isinstance(given, tuple | list) and len(given) in (2, 3, 4):
         parts = list(given)
+    elif isinstance(given, np.ndarray) and given.shape[1:] == (6,):
+        raise ParameterError(
+            'the system looks like second-order sections; design it with output="zpk" instead'
+        )
     else:
         raise ParameterError(
             "the system must be a SciPy or python-control system, (num, den), (zeros, poles, gain) "
@@ -195,10 +199,13 @@ def _root(gramian: Floats) -> Floats:
 
 def _refuse_growth(poles: Any, duration: float | None) -> None:
     if len(poles) and (pole := poles[poles.real.argmax()]).real * (duration or 1e3) > np.log(1e3):
+        digital = ", or design it with analog=True if it is a digital filter" * bool(
+            np.abs(poles).max() < 1
+        )
         raise CompileError(
             f"the solution blows up: the pole at {np.real_if_close(pole).item():.4g} rad/s grows "
             f"a thousandfold in {np.log(1e3) / pole.real:.3g} s; stabilise the system, or give a "
-            "shorter duration"
+            f"shorter duration{digital}"
         )
 
 

@@ -282,9 +282,10 @@ class Program:
         for name, form in forms.items():
             middle, half = design.middle(form), design.extent(form) / 2
             error = f"{self._errors[name]:.2%}" if name in self._errors else "input"
-            lines.append(
-                f"{name:{width}}  {middle - half:10.4g}  {middle + half:10.4g}  {error:>9}"
+            low, high = (
+                end if abs(end) > 1e-6 * half else 0 for end in (middle - half, middle + half)
             )
+            lines.append(f"{name:{width}}  {low:10.4g}  {high:10.4g}  {error:>9}")
         ends = [each.horizon for each in design.survey.probes]
         lines.append(
             f"errors are shares of a range, on {self._chips}, against SciPy: the worst of "

@@ -1,7 +1,7 @@
 """A system of first-order equations, checked and parsed from what a user gives."""
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,8 @@ from neurotile.frontends.equations.parser import TIME, parse
 
 Range = tuple[float, float]
 MOST_VARIABLES = 200
+FORCING_POINTS = 20_001
+"""Of a run, at which the functions of time alone are examined."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +49,16 @@ class System:
         """The rates and the outputs, each by the words that name it in a message."""
         rates = {equation_of(name): rate for name, rate in self.rates.items()}
         return rates | {f"the output {name}": each for name, each in self.outputs.items()}
+
+    def forcing(self, end: float) -> Iterator[tuple[Floats, Floats]]:
+        """The times up to `end`, and the values, of each function of time alone that varies."""
+        t = np.linspace(0, end, FORCING_POINTS)
+        parts = (part for whole in self.expressions().values() for part in whole.walk())
+        for part in dict.fromkeys(part for part in parts if part.symbols == {TIME}):
+            with np.errstate(all="ignore"):
+                span = np.ptp(values := part({TIME: t}))
+            if 0 < span < np.inf:
+                yield t, values
 
 
 def equation_of(variable: str) -> str:

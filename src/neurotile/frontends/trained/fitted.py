@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from neurotile._checks.arrays import Floats, Ints
 from neurotile._display.words import count, some
-from neurotile.errors import ClippingWarning, FileError, NeurotileWarning, ParameterError
+from neurotile.errors import ClippingWarning, FileError, NeurotileWarning
 from neurotile.frontends.trained.accuracy import WORST, Accuracy
 from neurotile.frontends.trained.fitter import Fitter
 from neurotile.frontends.trained.graph import Graph
@@ -81,16 +81,6 @@ def fit(
         measured=measured,
         routed=routed,
     )
-
-
-def machine_of(machine: Machine | None, chips: Calibration | Driver | None) -> Machine | None:
-    """That of the chips, if there are any."""
-    if chips and machine not in (None, chips.machine):
-        raise ParameterError(
-            f"the calibration is of {chips.machine!r}, not of {machine!r}; "
-            "leave the machine out, or calibrate that one"
-        )
-    return chips.machine if chips else machine
 
 
 def warn_of_faults(path: object, fitted: Fitted, *, guessed: bool, stacklevel: int) -> None:

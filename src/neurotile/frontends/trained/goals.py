@@ -22,7 +22,7 @@ _VALUES = 0.1  # the weight of the squared error beside the cross-entropy, when 
 
 def goal_for(graph: Graph, rows: Floats, labels: ArrayLike | None) -> Goal:
     """To give the `labels`, which may be classes or values, or else what `graph` gives."""
-    given = None if labels is None else as_labels(graph, labels, len(rows))
+    given = None if labels is None else as_labels(graph, labels, rows)
     if given is not None:  # the outputs then only give a scale
         rows = rows[:: len(rows) // _FEW + 1]
     parts = (graph.evaluate(rows[block].T) for block in blocks(len(rows), graph.columns))
@@ -56,11 +56,13 @@ def goal_for(graph: Graph, rows: Floats, labels: ArrayLike | None) -> Goal:
     return entropy(1.0 * (given == _classes(graph)[-len(outputs) :, None]))
 
 
-def as_labels(graph: Graph, labels: ArrayLike, rows: int) -> Array:
-    """One of the model's classes for each row, or else a row of values for each."""
-    given = np.asarray(labels)
+def as_labels(graph: Graph, labels: ArrayLike, examples: Floats) -> Array:
+    """One of the model's classes for each example, or else a row of values for each."""
+    given, rows = np.asarray(labels), len(examples)
     width = graph.finish(np.zeros((1, graph.layers[-1].size))).values.shape[1]
-    classes = graph.has_classes and given.size == rows
+    classes = given.size == rows and (
+        graph.has_classes or _is_logit(graph, given.ravel(), examples)
+    )
     if given.shape[:1] != (rows,) or not (classes or given.size == rows * width):
         raise ParameterError(
             f"labels has shape {given.shape}, but there are {rows:,} rows; give each "
@@ -76,6 +78,17 @@ def as_labels(graph: Graph, labels: ArrayLike, rows: int) -> Array:
             f"{some(map(str, known))}; give one of those, or a row of values"
         )
     return given
+
+
+def _is_logit(graph: Graph, labels: Array, examples: Floats) -> bool:
+    """Whether a single output stands for labels of 0 and 1 by its sign, and not by its value.
+
+    As a value it would then be further from them than a constant 0.5 is.
+    """
+    if labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
+        return False
+    few = slice(None, None, len(examples) // _FEW + 1)
+    return bool(np.square(graph.evaluate(examples[few].T)[0] - labels[few]).mean() > 0.25)
 
 
 def _classes(graph: Graph) -> Array:

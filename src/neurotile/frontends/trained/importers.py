@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
-from neurotile._checks.scalars import instance, positive
+from neurotile._checks.scalars import positive
 from neurotile._files.disk import StrPath
 from neurotile._runtime.lazy import optional
+from neurotile.compiler.driver import machine_of
 from neurotile.errors import NeurotileWarning
-from neurotile.frontends.trained.fitted import fit, machine_of, warn_of_faults
+from neurotile.frontends.trained.fitted import fit, warn_of_faults
 from neurotile.frontends.trained.graph import Graph
 from neurotile.frontends.trained.model import ImportedModel
 from neurotile.frontends.trained.nir_file import read_nir
@@ -88,8 +89,7 @@ def _import(
     tolerance: float,
     calibration: Calibration | None,
 ) -> ImportedModel:
-    instance("calibration", calibration, Calibration | None)
-    machine = machine_of(instance("machine", machine, Machine | None), calibration)
+    machine = machine_of(machine, calibration)
     tolerance, graph = positive("tolerance", tolerance), read()
     if samples is None:
         rows = guessed_samples(graph.inputs, *graph.default_range)

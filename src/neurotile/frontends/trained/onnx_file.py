@@ -5,6 +5,7 @@ what it should give. Those nodes then run symbolically, and each result is compa
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -105,10 +106,9 @@ def _needed(path: StrPath, model: onnx.ModelProto) -> list[Node]:
         if not all(isinstance(name, str) for name in names):  # bytes that are not UTF-8
             raise FileError(f"{path}: it is damaged, as a name in it is not text; export it again")
         proto.domain = "" if proto.domain == "ai.onnx" else proto.domain
-        node = Node(
-            proto.name or next(filter(None, proto.output)), "", proto, opsets.get(proto.domain, 1)
-        )
-        nodes.append(node := Node(node.name, node.operator, proto, node.opset))
+        name = proto.name or next(filter(None, proto.output))
+        node = Node(name, "", proto, opsets.get(proto.domain, 1))
+        nodes.append(node := replace(node, kind=node.operator))
         with blaming(path, node):
             for tensor in (each.t for each in proto.attribute if each.HasField("t")):
                 _load(path, tensor)

@@ -25,8 +25,8 @@ from neurotile.frontends.trained.windows import Window, convolve, pad, pool
 
 WINDOWED = ("Conv", "AveragePool", "MaxPool")
 MOVES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "Slice"}
-"""Operators that only move elements."""
 MOVES |= {"Expand", "Tile", "DepthToSpace", "SpaceToDepth"}
+"""Operators that only move elements."""
 ELEMENTWISE = {
     *("Add", "Sub", "Mul", "Div", "Neg", "Sum", "Pow", "Max", "Min", "Clip", "Abs", "Relu"),
     *("LeakyRelu", "PRelu", "Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Mish"),

@@ -101,8 +101,8 @@ def blocks(rows: int, signals: int) -> Iterator[slice]:
 def working_set(graph: Graph, samples: Floats) -> tuple[Floats, int]:
     """Rows whose ranges hold those of all `samples`, and how many at the front are a fair draw.
 
-    Few samples understate every range, so they are made up with jittered crosses of two. Of many,
-    some are drawn, and then every row joins them that takes a signal furthest past their range.
+    Few samples understate every range, so further rows each mix the elements of two, with a little
+    noise. Of many samples some are drawn, and those that take a signal furthest out of range added.
     """
     rng, count = np.random.default_rng(0), len(samples)
     size = min(_ROWS, _HELD // graph.columns)

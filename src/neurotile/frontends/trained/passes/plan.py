@@ -36,11 +36,6 @@ class Plan:
     tilings: list[Tiling]
     kernels: list[int]
 
-    @property
-    def slices(self) -> int:
-        """The synapses that hold each weight."""
-        return max((int(each.scale.shape[1]) for each in self.tilings), default=0)
-
     def run(
         self, graph: Graph, rows: Floats, driver: Driver, report: Report = lambda _: None
     ) -> tuple[Floats, Mask]:
