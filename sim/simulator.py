@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurotile._checks.arrays import Floats, Ints
-from neurotile._checks.names import by_name, lookup
 from neurotile._checks.scalars import finite, one_of, whole
 from neurotile._display.progress import Progress, Report, reporting
 from neurotile.errors import ParameterError
 from neurotile.machine.configuration import Configuration, require_configuration
-from neurotile.machine.transfer import span_of
 from neurotile.sim.accuracy import first_lost, warn_of_loss
 from neurotile.sim.circuit import Circuit
 from neurotile.sim.clipping import by_population
@@ -30,6 +28,7 @@ from neurotile.sim.parts import realise
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
 from neurotile.sim.pulses import warn_of_skipped_pulse
 from neurotile.sim.snapshot import Snapshot, chips_digest, state_of
+from neurotile.sim.states import carried_over, initial_values
 from neurotile.sim.stimulus import Inputs, Stimulus, as_vector
 from neurotile.sim.trace import Trace
 
@@ -97,7 +96,7 @@ class Simulator:
         self._kind.support.warn(machine, self._device, stacklevel=2)
         self._build(config)
         if initial is not None:
-            self._engine.load(State(0, self._initial_values(initial)))
+            self._engine.load(State(0, initial_values(config, self._circuit, initial)))
 
     def _noise_seeds(self) -> Sequence[int]:
         return [self._noise_seed]
@@ -115,18 +114,6 @@ class Simulator:
             name: np.array(neurons, dtype=np.int64)
             for name, neurons in config.symbols.populations.items()
         }
-
-    def _initial_values(self, initial: Mapping[Any, ArrayLike]) -> Floats:
-        values = np.zeros(self._circuit.units)
-        chips = values[: self._circuit.neurons].reshape(-1, self._config.machine.neurons)
-        for name, volts in by_name("initial", initial, "populations to volts").items():
-            lookup(name, self._populations, "there is no population {} to start")
-            neurons = self._populations[name]
-            what = f"the initial value of {name!r}"
-            chips[:, neurons] = first = as_vector(what, volts, len(neurons))
-            for extreme in (first.min(), first.max()):
-                finite(f"{what} (V)", float(extreme), *span_of(self._config.machine.neuron))
-        return _spread_to_filters(self._circuit, values)
 
     @property
     def configuration(self) -> Configuration:
@@ -264,13 +251,7 @@ class Simulator:
             )
         old, now, before = self._circuit, self._engine.now, self._engine.values()
         self._build(config)
-        new, values = self._circuit, np.zeros(self._circuit.units)
-        values[: new.neurons] = before[: old.neurons]
-        _, were, are = np.intersect1d(old.filter_sites, new.filter_sites, return_indices=True)
-        values[new.filters][are] = before[old.filters][were]
-        if (old.filters, old.units) == (new.filters, new.units):
-            values[new.filters.stop :] = before[old.filters.stop :]
-        self._engine.load(State(now, values))
+        self._engine.load(State(now, carried_over(old, before, self._circuit)))
 
     def discharge(self) -> None:
         """Bring every neuron and filter to 0 V. Time, and with it the noise, goes on."""
@@ -370,11 +351,3 @@ def _rising(report: Report) -> Report:
         report(furthest := max(furthest, done))
 
     return rising
-
-
-def _spread_to_filters(circuit: Circuit, values: Floats) -> Floats:
-    """Charge the filters and wires that the neurons drive, with the inputs at 0 V."""
-    passive = circuit.gains[circuit.neurons :, circuit.channels :]
-    for _ in range(8):  # longer than any routed chain of wires, buffers and filters
-        values[circuit.neurons :] = passive @ values
-    return values

@@ -6,6 +6,7 @@ import numpy as np
 
 from neurotile._checks.arrays import Floats
 from neurotile._checks.names import by_name
+from neurotile._checks.scalars import whole
 from neurotile._files.columns import Column, read_columns
 from neurotile._files.disk import StrPath
 from neurotile._files.labels import elements
@@ -41,6 +42,7 @@ def read_stimulus(
     if not isinstance(sizes, Mapping):
         raise ParameterError(f"sizes cannot be {sizes!r:.60}; give config.symbols.inputs")
     sizes = by_name("sizes", sizes, "inputs to sizes")
+    sizes = {name: whole(f"sizes[{name!r}]", size) for name, size in sizes.items()}
     if not (names := channels(sizes)):
         raise FileError(f"{path}: the network has no inputs; run it without a stimulus")
     chosen = parse_choice("" if columns is None else columns, sizes)

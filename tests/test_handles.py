@@ -138,7 +138,7 @@ def test_a_handle_equals_its_name_and_itself_alone():
         (lambda c: nt.simulate(c, {H: 1}), "no input 'h'"),
         (lambda c: nt.simulate(c, {X: [1, 2, 3]}), "input 'x' has shape"),
         (lambda c: nt.simulate(c, {X: 1}, record=X), "no population 'x' to record"),
-        (lambda c: nt.simulate(c, {X: 1}, initial={X: 1}), "no population 'x' to start"),
+        (lambda c: nt.simulate(c, {X: 1}, initial={X: 1}), "initial names 'x', which is no"),
         (lambda c: nt.simulate(c, {X: 1}, record=H)[Y], "holds no 'y'"),
         (lambda c: nt.train(NET, learn.Examples({X: ROWS}, [0, 1]), output=X), "cannot be 'x'"),
         (lambda c: Constraints(MACHINE, pads={X: ("west", 0, 5)}), r"x\[0\] and x\[1\] are both"),

@@ -29,7 +29,8 @@ def learn(preferences_for):
     """The chance of stepping right, in each batch."""
     agent, rng, chances = PolicyGradient(FEATURES, [-2]), np.random.default_rng(SEED), []
     for _ in range(STEPS):
-        policy = agent.policy(preferences := preferences_for(agent.weights))
+        preferences = preferences_for(agent.weights)
+        policy = agent.policy(preferences=preferences)
         agent.partial_fit([episode(policy, rng) for _ in range(EPISODES)], preferences=preferences)
         chances.append(policy[0, 1])
     return chances

@@ -85,6 +85,8 @@ class CoupledAttractors:
         t, weights = floats("times", times), self.weights
         if t.ndim != 1 or len(t) < 2 or (np.diff(t) <= 0).any():
             raise ParameterError("times must be two or more, and rising")
+        if not callable(stimulus):
+            raise ParameterError(f"stimulus must be a function of time, not {stimulus!r:.60}")
 
         def slopes(now: float, currents: Floats) -> Floats:
             given = measured("the stimulus", stimulus(now), (8,))

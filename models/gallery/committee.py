@@ -97,4 +97,12 @@ class Committee(ClassifierMixin, Estimator):
         votes = rows_of(self, X, reset=reset, allow_nd=True)
         if votes.ndim != 3:
             raise ParameterError(f"X has shape {votes.shape}; give (trials, sub-experts, classes)")
+        if votes.min() < 0 or votes.max() > 1 + 1e-6:
+            raise ParameterError(
+                f"X runs from {votes.min():g} to {votes.max():g}; give probabilities, from 0 to 1"
+            )
+        if not reset and votes.shape[2] != len(self.classes_):
+            raise ParameterError(
+                f"X has {votes.shape[2]} classes; give the {len(self.classes_)} that were learnt"
+            )
         return votes

@@ -42,7 +42,7 @@ class BlindDeconvolution(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, channels)` in the order of time, in any unit.
+            The mixtures `(samples, channels)` in order, without a unit and of a size near 1.
 
         Returns
         -------
@@ -61,12 +61,13 @@ class BlindDeconvolution(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, channels)` in the order of time, in any unit.
+            The mixtures `(samples, channels)` in order, without a unit and of a size near 1.
         y
             Ignored.
         """
-        self._fitted, size = False, whole("batch_size", self.batch_size, 1)
+        self._fitted = False
         taps = self.taps(rows_of(self, X, reset=True))
+        size = whole("batch_size", self.batch_size, 2 * self.reach + 1)
         for batch in np.array_split(taps, max(len(taps) // size, 1)):
             self._step(batch, None)
         return self
@@ -79,11 +80,11 @@ class BlindDeconvolution(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, channels)` in the order of time, in any unit.
+            The mixtures `(samples, channels)` in order, without a unit and of a size near 1.
         y
             Ignored.
         outputs
-            What other hardware gave for `taps(X) @ components_.T`, in the same units.
+            What other hardware gave for `taps(X) @ components_.T`, without a unit.
         """
         taps = self.taps(rows_of(self, X, reset=not self._fitted))
         shape = len(taps), self.n_features_in_
@@ -96,7 +97,7 @@ class BlindDeconvolution(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, channels)` in the order of time, in any unit.
+            The mixtures `(samples, channels)` in order, without a unit and of a size near 1.
         """
         x = np.pad(rows_of(self, X, reset=False), [(self.reach, self.reach), (0, 0)])
         return self.taps(x) @ self.components_.T

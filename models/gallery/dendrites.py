@@ -91,10 +91,8 @@ class DendriticCell(ClassifierMixin, Estimator):
             wrong = truth * total <= 0
             branch, place = np.divmod(rng.integers(wired.size, size=_CANDIDATES), k)
             use = lines[wired[branch, place]] * (1 if self.linear else outputs[branch])
-            worst, line = (
-                (signs[branch] * (use @ (truth * wrong))).argmin(),
-                rng.integers(len(lines)),
-            )
+            worst = (signs[branch] * (use @ (truth * wrong))).argmin()
+            line = rng.integers(len(lines))
             branch, place = branch[worst], place[worst]
             moved = sums[branch] + lines[line] - lines[wired[branch, place]]
             tried = total + signs[branch] * (self._respond(moved) - outputs[branch])
@@ -129,9 +127,8 @@ class DendriticCell(ClassifierMixin, Estimator):
 
     def _shape(self) -> tuple[int, int]:
         flag("linear", self.linear)
-        return whole("branches", self.branches, 1, 10**6), whole(
-            "synapses", self.synapses, 1, 10**6
-        )
+        branches = whole("branches", self.branches, 1, 10**6)
+        return branches, whole("synapses", self.synapses, 1, 10**6)
 
     def _signs(self) -> Floats:
         return np.repeat([-1.0, 1.0], self.branches)

@@ -46,12 +46,12 @@ class FigureGround:
         self.neighbours = measured("neighbours", neighbours, rims.shape * 2)
         if (
             angles.shape[1:] != rims.shape
-            or not (angles >= 0).all()
+            or not ((angles >= 0) & (angles <= 2 * np.pi) | (angles == np.inf)).all()
             or np.isinf(angles).all(1).any()
         ):
             raise ParameterError(
-                f"turns must have a row of {len(rims)} angles from 0 up for each junction, not all "
-                "infinite"
+                f"turns must have a row of {len(rims)} angles for each junction, in radians from 0 "
+                "to 2π or infinite, but not all infinite"
             )
         straight = np.exp(-angles)
         votes = np.tanh(_SHARPNESS * straight / (straight.sum(axis=1, keepdims=True) / 2))

@@ -43,7 +43,7 @@ class OnlineICA(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, features)`, in any unit.
+            The mixtures `(samples, features)`, without a unit and of a size near 1.
         y
             Ignored.
         """
@@ -61,11 +61,11 @@ class OnlineICA(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, features)`, in any unit.
+            The mixtures `(samples, features)`, without a unit and of a size near 1.
         y
             Ignored.
         outputs
-            What other hardware gave for `transform(X)`, in the same units.
+            What other hardware gave for `transform(X)`, without a unit.
         """
         x = rows_of(self, X, reset=not self._fitted)
         self._step(x, None if outputs is None else measured("outputs", outputs, x.shape))
@@ -77,7 +77,7 @@ class OnlineICA(TransformerMixin, Estimator):
         Parameters
         ----------
         X
-            The mixtures `(samples, features)`, in any unit.
+            The mixtures `(samples, features)`, without a unit and of a size near 1.
         """
         return np.asarray(rows_of(self, X, reset=False) @ self.components_.T)
 

@@ -39,7 +39,7 @@ class PolicyGradient:
             )
         self.weights = measured("weights", weights, self.features.shape[2:])
 
-    def policy(self, preferences: ArrayLike | None = None) -> Floats:
+    def policy(self, *, preferences: ArrayLike | None = None) -> Floats:
         """The probabilities `(states, actions)`.
 
         Parameters
@@ -75,7 +75,7 @@ class PolicyGradient:
             )
         states, actions = np.vstack(runs)[:, :2].astype(int).T
         returns = np.concatenate([run[::-1, 2].cumsum()[::-1] for run in runs])
-        usual = np.einsum("sa,saf->sf", self.policy(preferences), self.features)
+        usual = np.einsum("sa,saf->sf", self.policy(preferences=preferences), self.features)
         scores = self.features[states, actions] - usual[states]
         baseline = np.bincount(states, returns)[states] / np.bincount(states)[states]
         critic = np.linalg.lstsq(scores, returns - baseline, rcond=None)[0]

@@ -84,11 +84,12 @@ class ROMMA(ClassifierMixin, Estimator):
             self.classes_ = np.unique(labels if classes is None else classes)
             self.support_vectors_ = np.zeros((1, x.shape[1]))
             self.dual_coef_ = np.ones((len(self.classes_), 1))
-            self._lengths, self.mistakes_, self._fitted = np.ones(len(self.classes_)), 0, True
+            self._lengths, self.mistakes_ = np.ones(len(self.classes_)), 0
         signs = np.where(labels[:, None] == self.classes_, 1.0, -1.0)
         if len(strange := labels[signs.max(axis=1) < 0]):
             raise ParameterError(f"y holds {strange[0]}, a new label; name it in the first classes")
         given = None if scores is None else measured("scores", scores, signs.shape)
+        self._fitted = True
         for block in (slice(k, k + _BLOCK) for k in range(0, len(x), _BLOCK)):
             self._learn(x[block], signs[block], None if given is None else given[block])
         return self

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from neurotile._checks.scalars import whole
 from neurotile.sim.clock import TICK, to_ticks
 from neurotile.sim.device.effects import Noise
 
@@ -30,6 +31,7 @@ class NoiseStream:
         # Straight lines between knots keep 2/3 of their power, and a layer covers one octave.
         variances = np.full(layers, 1.5 * math.log(2) * noise.flicker**2)
         variances[0] += noise.white**2 / (2 * self.period * TICK)
+        seeds = [whole("seed", seed) for seed in seeds]
         self._pages = new_pages(np.sqrt(variances).astype(np.float32), neurons, seeds)
         self.rms = float(self._pages.spreads[0])
         """Of the part that changes from knot to knot."""

@@ -11,15 +11,17 @@ from scipy.sparse.linalg import splu
 
 from neurotile._checks.arrays import Array, Floats, floats
 from neurotile._checks.names import Name, lookup, name_of
+from neurotile._checks.scalars import positive
 from neurotile._display.words import count, some
 from neurotile.errors import NeurotileWarning, ParameterError, SimulationError
 from neurotile.machine.configuration import Configuration
 from neurotile.sim.clipping import by_population, warn_of
 from neurotile.sim.device import Device
 from neurotile.sim.linear.margins import Margins, margins_of
-from neurotile.sim.linear.point import Biased, Volts
+from neurotile.sim.linear.point import Biased
 from neurotile.sim.linear.slopes import eigenvalues_of, is_stable, on_corners, slopes_at
 from neurotile.sim.probes import Probes, Record
+from neurotile.sim.states import Volts
 from neurotile.sim.structure import find_loops
 
 
@@ -60,6 +62,8 @@ def linearise(
     biased = Biased(config, inputs, device, seed)
     symbols, circuit = biased.symbols, biased.circuit
     probes, state = Probes(symbols.populations, record), biased.rest(near)
+    if not len(probes.neurons):
+        raise ParameterError("the model would have no output; record at least one neuron")
     signals = np.r_[biased.inputs, state]
     slopes = slopes_at(circuit, signals)
     units, a, b = biased.equations(slopes, probes.neurons)
@@ -188,7 +192,7 @@ class LinearModel(signal.StateSpace, signal.lti):  # type: ignore[misc]
         method, alpha
             As for `scipy.signal.cont2discrete`. `alpha` is a share from 0 to 1, for `"gbt"`.
         """
-        return self.to_ss().to_discrete(dt, method, alpha)
+        return self.to_ss().to_discrete(positive("dt (s)", dt), method, alpha)
 
     def __repr__(self) -> str:
         sizes = zip((len(self.A), *self.D.shape[::-1]), ("state", "input", "output"), strict=True)

@@ -1,15 +1,10 @@
 """A configured set of chips under constant inputs, by the user's names."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.csgraph import dijkstra
 
 from neurotile._checks.arrays import Floats, Ints
-from neurotile._checks.names import by_name, lookup
 from neurotile.errors import ParameterError, SimulationError
 from neurotile.machine.configuration import Configuration, require_configuration
 from neurotile.sim.device import Device
@@ -18,12 +13,11 @@ from neurotile.sim.linear import rests
 from neurotile.sim.linear.slopes import Slopes
 from neurotile.sim.parts import realise
 from neurotile.sim.probes import Probes
-from neurotile.sim.stimulus import as_vector, constant_rows
+from neurotile.sim.states import Volts, named_volts
+from neurotile.sim.stimulus import constant_rows
 
 MAX_STATES = 8192
 """Of a linear model, whose matrices are dense."""
-
-Volts = Mapping[Any, ArrayLike]
 
 
 class Biased:
@@ -52,10 +46,8 @@ class Biased:
             state = rests.rest_from_zero(self.circuit, self.inputs, self.probes.neurons)
         else:
             held = np.full(self.circuit.units, np.nan)
-            for name, volts in by_name("near", near, "populations to volts").items():
-                lookup(name, self.symbols.populations, "near names {}, which is no population")
-                neurons = list(self.symbols.populations[name])
-                held[neurons] = as_vector(f"near[{name!r}]", volts, len(neurons))
+            for _, neurons, volts in named_volts("near", near, self.symbols):
+                held[neurons] = volts
             start = rests.follow(self.circuit, self.inputs, held)
             state = rests.solve(self.circuit, self.inputs, start)
         if state is None:

@@ -25,7 +25,7 @@ class Sound:
     Parameters
     ----------
     samples
-        Shares of full scale, or integers, which are read as signed PCM. The shape is `(frames,)`,
+        Shares of full scale, or signed PCM as `int8`, `int16` or `int32`. The shape is `(frames,)`,
         `(frames, channels)` or `(channels, frames)`: time runs along the longer axis, or down the
         rows if there are no more than 8 columns. Channels are averaged.
     rate

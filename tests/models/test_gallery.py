@@ -135,6 +135,13 @@ def test_capacity_peaks_where_the_paper_says():
     assert round(bits[1250] / bits[1]) == 23
 
 
+def test_a_refused_first_batch_leaves_romma_unfitted():
+    model = gallery.ROMMA()
+    with pytest.raises(ParameterError, match="a new label"):
+        model.partial_fit(np.eye(2), [0, 1], classes=[0, 5])
+    assert model.partial_fit(np.eye(2), [0, 1], classes=[0, 1]).classes_.tolist() == [0, 1]
+
+
 def test_a_slightly_lower_gain_erases_the_memory():
     def pulse(t):
         return 0.13 * np.tile([0, 1, 0, 1], 2) * (t < 0.2)
@@ -164,7 +171,12 @@ def test_a_lone_boundary_settles_at_the_ratio_of_the_roots_of_its_drives():
         (lambda: gallery.DendriticCell().fit(np.eye(3), [0, 1, 2]), "parts 2 classes"),
         (lambda: gallery.PolicyGradient([[[0]]], [0]).partial_fit([[(1, 0, 0)]]), "state below 1"),
         (lambda: gallery.CoupledAttractors().simulate(lambda t: 0, [0, 1]), r"give \(8,\)"),
-        (lambda: gallery.FigureGround(np.eye(2), [[0, -1]], [0, 0]), "angles from 0 up"),
+        (lambda: gallery.FigureGround(np.eye(2), [[0, -1]], [0, 0]), "radians from 0"),
+        (lambda: gallery.FigureGround(np.eye(2), [[0, 90]], [0, 0]), "radians from 0"),
+        (lambda: gallery.Committee().fit(np.full((1, 2, 3), 50), [0]), "give probabilities"),
+        (lambda: gallery.Committee().fit([[[0, 1]]], [0]).predict([[[0, 0, 1]]]), "has 3 classes"),
+        (lambda: gallery.BlindDeconvolution(batch_size=5).fit(np.ones((99, 2))), "at least 13"),
+        (lambda: gallery.CoupledAttractors().simulate(np.zeros(8), [0, 1]), "function of time"),
     ],
 )
 def test_mistakes_are_named(call, said):

@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 
 import neurotile as nt
 from neurotile import plot
-from neurotile.errors import FileError
+from neurotile.errors import FileError, ParameterError
 from neurotile.machine import Settings, Symbols
 from neurotile.machine.fabric import fabric_of
 from neurotile.sim import Cochlea, Sound
@@ -120,3 +120,15 @@ def test_the_last_population_is_drawn_before_inner_parts():
     names = [f"h{k}{part}" for k in range(13) for part in ("", ".fine")] + ["y"]
     figure = plot.traces(nt.Trace([0, 1], dict.fromkeys(names, np.zeros((2, 1)))))
     assert texts(figure) & set(names) == {"y", *(f"h{k}" for k in range(11))}
+
+
+def test_each_element_of_a_long_solution_has_its_own_panel():
+    t = np.linspace(0, 1, 20_000)
+    result = nt.Trace(t, {"y": np.column_stack([t, -2 * t])})
+    first, second, portrait = plot.solution(result, result).axes
+    assert (first.lines[0].get_ydata().max(), second.lines[0].get_ydata().min()) == (1, -2)
+    assert (portrait.get_xlabel(), portrait.get_ylabel()) == ("y[0]", "y[1]")
+    with pytest.raises(ParameterError, match="reference must be a Trace"):
+        plot.solution(result, "a title")
+    with pytest.raises(ParameterError, match="expected a Diagram"):
+        plot.bifurcation(result, "y")

@@ -193,6 +193,10 @@ def test_mistakes_are_named(monkeypatch):
         nt.linearise(config, held).margins("c[1]")
     with pytest.raises(ParameterError, match="no loop passes through h"):
         nt.linearise(layer([[1.0]]), held).margins("h")
+    with pytest.raises(ParameterError, match="would have no output"):
+        nt.linearise(config, held, record=[])
+    with pytest.raises(ParameterError, match=r"dt \(s\) must be"):
+        nt.linearise(config, held).to_discrete(-1)
     with pytest.raises(ParameterError, match="above 0 Hz and rising"):
         plot.bode(nt.linearise(config, held), [0, 1])
     net = nt.Network()

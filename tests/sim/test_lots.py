@@ -43,6 +43,14 @@ def test_each_chip_has_its_own_multiplexer_and_clipping():
     assert len({repr(trace.clipped) for trace in lot}) > 1
 
 
+def test_seeds_of_noisy_chips_may_be_an_array():
+    run, options = (layer([[1]]), {"x": 1}, 2e-3), {"device": DEVICES["loud"]}
+    plain, array = (nt.simulate_batch(*run, seeds=s, **options) for s in ([0, 1], np.arange(2)))
+    np.testing.assert_array_equal(array[1]["h"], plain[1]["h"])
+    with pytest.raises(nt.errors.ParameterError, match="seed must be a whole number"):
+        nt.simulate_batch(*run, seeds=[0, 1.5], **options)
+
+
 def test_lots_keep_every_seed_and_shrink_for_long_traces():
     config = layer([[1]])
     short, long = (in_lots(config, range(150), values) for values in (10, 1 << 24))

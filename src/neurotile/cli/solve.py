@@ -91,7 +91,7 @@ def command(
         title = click.format_filename(source.name)
         if device != "ideal":
             title += f" on {'tuned ' * tune}{click.format_filename(Path(device).name)} chips"
-        return solution(result, reference, title)
+        return solution(result, reference, title=title)
 
     piped = any(path.exists() and is_stream(path) for path in (out, plot, save) if path)
     click.echo(f"{program}\n\n{_summary(result, reference)}", err=piped)

@@ -8,7 +8,7 @@ from matplotlib.ticker import EngFormatter
 
 from neurotile._checks.arrays import Floats
 from neurotile._checks.names import lookup
-from neurotile._checks.scalars import whole
+from neurotile._checks.scalars import expect, whole
 from neurotile.plot._figure import COLOURS, INK, Figure, dress, new_figure
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ def bifurcation(
     title
         A heading for the picture.
     """
+    from neurotile.sim.blocks.diagram import Diagram
+
+    expect(diagram, Diagram, "bifurcations()")
     figure = new_figure(7, 4.5, title)
     draw_diagram(figure.subplots(), diagram, state, element)
     return figure
