@@ -13,13 +13,13 @@ NAMES = ("neuron", "swimmer", "winner", "plate", "impulse")
 
 @click.command("chip")
 @click.argument("name", type=click.Choice(NAMES))
-@click.option("--plot", type=FILE, metavar="PICTURE.png", help="Where to draw: NAME.png.")
+@click.option("--plot", type=FILE, metavar="PICTURE.png", help="The picture: NAME.png by default.")
 @click.option(
     "--mismatch",
     type=click.FloatRange(0, 1),
     default=0.0,
     metavar="SPREAD",
-    help="Relative spread of the devices, such as 0.05: none.",
+    help="Relative spread of the chip's parts, such as 0.05: none by default.",
 )
 @seed_option("the mismatch")
 def command(name: str, plot: Path | None, mismatch: float, seed: int) -> None:

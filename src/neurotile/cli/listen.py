@@ -27,7 +27,11 @@ _TAIL = 0.15  # s of silence after the sound, in which the OFF detectors answer
 @click.argument("recording", type=FILE, metavar="SOUND.wav")
 @result_options
 @click.option(
-    "--bands", type=click.IntRange(2, 128), default=18, metavar="N", help="Cochlea bands: 18."
+    "--bands",
+    type=click.IntRange(2, 128),
+    default=18,
+    metavar="N",
+    help="Cochlea bands: 18 by default.",
 )
 @channel_option
 @device_options

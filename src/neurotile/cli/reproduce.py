@@ -32,12 +32,20 @@ def command() -> None:
 @command.command()
 @click.argument("data", type=FILE)
 @click.option("--test", type=FILE, help="Test rows. By default a fifth of DATA is held out.")
-@click.option("--label", metavar="COLUMN", help="A table's classes: its text, or its last column.")
-@click.option("--positive", metavar="CLASS", help="The class to tell from the rest: the largest.")
+@click.option(
+    "--label",
+    metavar="COLUMN",
+    help="A table's column of classes: by default its column of text, or else its last.",
+)
+@click.option(
+    "--positive", metavar="CLASS", help="The class to tell from the rest: by default the largest."
+)
 @_count("--rows", None, "Train on a random sample of this many rows.", 2)
-@click.option("-C", "cost", type=float, default=1.0, help="The cost of an error: 1.")
-@click.option("--gamma", type=float, help="The Gaussian kernel's factor: from the variance.")
-@_count("--partitions", 8, "Leaves of the cascade: 8.")
+@click.option("-C", "cost", type=float, default=1.0, help="The cost of an error: 1 by default.")
+@click.option(
+    "--gamma", type=float, help="The Gaussian kernel's factor: by default from the variance."
+)
+@_count("--partitions", 8, "Leaves of the cascade: 8 by default.")
 @seed_option("the split and the leaves")
 @_out
 @_plot
@@ -66,8 +74,8 @@ def cascade(
 
 @command.command()
 @click.argument("data", type=FILE)
-@_count("--components", 2, "Gaussians in the mixture: 2.")
-@_count("--nodes", 100_000, "The largest network to average on: 100000.", 100)
+@_count("--components", 2, "Gaussians in the mixture: 2 by default.")
+@_count("--nodes", 100_000, "The largest network to average on: 100000 by default.", 100)
 @seed_option("the gossip and the start")
 @_out
 @_plot
@@ -88,9 +96,9 @@ def newscast(
 
 @command.command()
 @click.argument("data", type=FILE)
-@_count("--categories", 10, "How many of the largest to rank: 10.")
-@_count("--length", 5, "Of the n-grams: 5.")
-@_count("--min-count", 10, "How often an n-gram or a state must occur: 10.")
+@_count("--categories", 10, "How many of the largest categories to rank: 10 by default.")
+@_count("--length", 5, "Symbols in an n-gram: 5 by default.")
+@_count("--min-count", 10, "How often an n-gram or a state must occur: 10 by default.")
 @_out
 @_plot
 def kernels(data: Path, out: Path | None, plot: Path | None, **options: int) -> None:
@@ -112,9 +120,12 @@ def kernels(data: Path, out: Path | None, plot: Path | None, **options: int) -> 
 @command.command()
 @click.option("--speech", type=FILE, metavar="FOLDER", help="Recordings WORD_SPEAKER_TAKE.wav.")
 @click.option(
-    "--device", default="typical", metavar="typical|FILE.toml", help="The chips beside the ideal."
+    "--device",
+    default="typical",
+    metavar="typical|FILE.toml",
+    help="The flawed chips to compare with ideal ones: typical by default.",
 )
-@_count("--chips", 1, "Sets of those chips to try: 1.")
+@_count("--chips", 1, "Sets of those chips to try: 1 by default.")
 @seed_option("the first set")
 @_out
 @_plot
