@@ -86,3 +86,8 @@ def test_a_static_function_is_within_its_tolerance(function, tolerance):
 def test_refusals(make, message):
     with pytest.raises(ParameterError, match=message):
         make()
+
+
+def test_a_function_of_one_number_gets_the_remedy():
+    with pytest.raises(nt.NeurotileError, match=r"np\.vectorize"):
+        library.static_function(lambda x: max(x, 1))

@@ -187,7 +187,14 @@ def static_function(
         raise ParameterError(f"function must be a function, such as np.sqrt, not {function!r:.60}")
 
     def volts(x: Floats) -> Floats:
-        found = real("the function's value", function(x)) + 0 * x
+        try:
+            values = function(x)
+        except (TypeError, ValueError) as error:
+            raise ParameterError(
+                f"the function fails on an array ({error}); if it takes one number at a time, wrap "
+                "it in np.vectorize"
+            ) from error
+        found = real("the function's value", values) + 0 * x
         for k in np.flatnonzero(np.abs(found - patch.top / 2) > patch.top / 2 + 1e-9):
             raise ParameterError(
                 f"the function gives {found[k]:g} V at {x[k]:g} V, but a neuron reaches from 0 to "

@@ -226,3 +226,11 @@ def test_a_run_that_leaves_its_range_warns(van_der_pol):
 def test_variables_that_stand_still():
     result = nt.import_ode({"x": 0, "y": "x - y"}, initial={"x": 3, "y": 3}, duration=1).solve()
     assert np.abs([result["x"] - 3, result["y"] - 3]).max() < 0.002
+
+
+def test_forgotten_initial_values_are_named_but_one_variable_may_stay_at_0():
+    with pytest.raises(ParameterError, match="nothing would ever move; give initial values"):
+        nt.import_ode({"x": "v", "v": "(1 - x**2)*v - x"}, duration=20)
+    result = nt.import_ode({"x": "y - x", "y": "-y"}, initial={"x": 1}, duration=4).solve()
+    assert result["x"] == pytest.approx(np.exp(-result.t), abs=0.002)
+    assert result["y"] == pytest.approx(0, abs=0.002)

@@ -144,6 +144,8 @@ class _Parser:
         name, functions = _SPELLINGS.get(written, written), [*FUNCTIONS, *_DERIVED, *_PAIRED]
         if name not in functions:
             remedy = f"write {written}*(...) for a product"
+            if self._next == TIME:
+                remedy += ", but a delayed variable cannot be computed"
             if written not in self._names:
                 remedy = choices(written, sorted(functions)).replace(
                     "choose from", "use one such as"

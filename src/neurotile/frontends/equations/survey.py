@@ -20,6 +20,7 @@ _POINTS = 400  # of each run that are kept: so many by time, and as many by step
 _WIDENING = 3.0, 12.0  # of a range, that a changing input may cause; the latter if all is linear
 _GROWTH = 10.0  # of a range in each of the last two quarters of a run, which is blowing up
 _ROAMING = 20_000  # steps, about, in which chaos may show its whole range
+_NOTHING = 1e-70  # a smaller value is only what `integrate` adds to keep clear of the denormals
 _NUDGE = 1e-5  # of its range, by which a twin run starts away from each variable
 _SENSITIVE, _TRUSTED = 1000, 30  # how much the gap to the twin may grow
 
@@ -151,7 +152,7 @@ def _sizes(system: System, drives: list[Drive], limits: Floats) -> Floats:
         run = integrate(system, drive, 0 * start + 1e-3 * guess, bounds=(*limits,), precision=1e-5)
         if not run.broken:
             seen = np.maximum(seen, np.quantile(np.abs(run.state), 0.9, axis=1))
-    seen = np.where(seen > 0, seen, guess)
+    seen = np.where(seen > _NOTHING, seen, guess)
     return np.asarray(np.where(start > 1e-9 * seen, start, seen))
 
 
@@ -186,6 +187,7 @@ def _is_linear(system: System) -> bool:
 
 def _extent(state: Floats) -> tuple[Floats, Floats]:
     """Each variable's range. One that stands still gets a range about its value."""
+    state = np.where(np.abs(state) < _NOTHING, 0, state)
     low, high = state.min(axis=1), state.max(axis=1)
     room = np.where(high - low > 1e-6 * np.abs(high), 0, np.where(high == 0, 1, np.abs(high) / 10))
     return low - room, high + room

@@ -121,6 +121,7 @@ def system_of(
         ranges=limits,
     )
     _refuse_jumps(system)
+    _refuse_rest(system)
     return system
 
 
@@ -178,6 +179,19 @@ def _named(
             raise ParameterError(f"{name!r} is both {roles[name]} and {role}; rename one")
         roles[name] = role
     return found
+
+
+def _refuse_rest(system: System) -> None:
+    """A system that stays at 0 shows no ranges. Its initial values were most likely forgotten."""
+    timed = any(TIME in each.symbols for each in system.expressions().values())
+    if timed or system.inputs or system.ranges or system.initial.any():
+        return
+    with np.errstate(all="ignore"):
+        if not system.slopes(0.0, system.initial, np.empty(0)).any():
+            raise ParameterError(
+                "every variable and every rate is 0 at the start, so nothing would ever move; give "
+                "initial values, or an input"
+            )
 
 
 def _refuse_jumps(system: System) -> None:
