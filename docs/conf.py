@@ -27,6 +27,7 @@ myst_heading_anchors = 4
 add_module_names = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_google_docstring = False
+napoleon_use_param = False  # so that arguments which are described together stay together
 napoleon_use_rtype = False
 python_use_unqualified_type_names = True
 toc_object_entries_show_parents = "hide"

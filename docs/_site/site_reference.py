@@ -21,7 +21,7 @@ from sphinx.config import Config
 from sphinx.ext.napoleon import NumpyDocstring
 from sphinx.pycode import ModuleAnalyzer
 
-from support.docstrings import described
+from support.docstrings import SECTION, described
 from support.surface import LISTED, RESULTS, members, public, records
 
 COMMANDS = ".. click:: neurotile.cli:main\n   :prog: neurotile\n   :nested: full\n"
@@ -34,18 +34,26 @@ def title(text: str) -> str:
     return f"{text}\n{'=' * len(text)}\n"
 
 
+def type_text(kind: Any) -> str:
+    """An annotation, in which the public classes are links."""
+    links = {name.rpartition(".")[2]: f":py:class:`~{name}`" for name in HOMES.values()}
+    return re.sub(r"\b[A-Z]\w+", lambda word: links.get(word[0], word[0]), type_name(kind))
+
+
 def docstring(value: Any, config: Config) -> str:
     """The docstring as reStructuredText, with the types of the annotations."""
-    text = str(NumpyDocstring(inspect.getdoc(value) or "", config))
 
-    def typed(field: re.Match[str]) -> str:
-        argument = inspect.signature(value).parameters.get(field[1].lstrip("\\*"))
-        if not argument or argument.annotation in (argument.empty, Any):
-            return field[0]
-        return f":type {field[1]}: {type_name(argument.annotation)}\n{field[0]}"
+    def typed(names: re.Match[str]) -> str:
+        arguments = inspect.signature(value).parameters
+        named = [arguments[name] for name in re.findall(r"\w+", names[0]) if name in arguments]
+        kinds = [each.annotation for each in named if each.annotation not in (each.empty, Any)]
+        types = ", ".join(dict.fromkeys(map(type_text, kinds)))
+        return f"{names[0]} : {types}" if types else names[0]
 
-    untyped = re.sub(r"^:type .*\n", "", text, flags=re.M)
-    return re.sub(r"^:param (\S+):", typed, untyped, flags=re.M)
+    def section(found: re.Match[str]) -> str:
+        return re.sub(r"^[\w*][\w*, ]*$(?=\n )", typed, found[0], flags=re.M)
+
+    return str(NumpyDocstring(SECTION.sub(section, inspect.getdoc(value) or ""), config))
 
 
 def directive(head: str, options: Iterable[str], *body: str) -> str:
@@ -53,10 +61,10 @@ def directive(head: str, options: Iterable[str], *body: str) -> str:
     return f".. py:{head}\n" + indent("\n".join([flags, *(f"{part}\n" for part in body)]), "   ")
 
 
-def routine(role: str, name: str, value: Any, config: Config) -> str:
-    options = {"async": inspect.iscoroutinefunction(value), "classmethod": inspect.ismethod(value)}
-    chosen = [option for option, holds in options.items() if holds]
-    return directive(f"{role}:: {name}{signature(value)}", chosen, docstring(value, config))
+def routine(role: str, name: str, value: Any, config: Config, *options: str) -> str:
+    awaited = ["async"] * inspect.iscoroutinefunction(value)
+    head = f"{role}:: {name}{signature(value)}"
+    return directive(head, [*awaited, *options], docstring(value, config))
 
 
 def attribute_text(kind: type, name: str) -> str:
@@ -77,7 +85,8 @@ def member_entries(kind: type, config: Config) -> Iterator[str]:
         yield f":{'Other attributes' if listed else 'Attributes'}: {', '.join(plain)}"
     for name, value in found.items():
         if callable(value):
-            yield routine("method", name, value, config)
+            unbound = isinstance(inspect.getattr_static(kind, name), classmethod | staticmethod)
+            yield routine("method", name, value, config, *["classmethod"] * unbound)
         elif value is not None:
             yield directive(f"property:: {name}", [], docstring(value, config))
         elif data.get(name):
