@@ -1,4 +1,4 @@
-"""Chips whose synapses hear only pads, under inputs that are held: a closed form, with no solver.
+"""Closed forms for one layer: neurons whose synapses are fed only by pads, under held inputs.
 
 A learning rule rewrites such a layer's weights at every step. Its routes then stay as they are,
 so only the synapses that changed are worked out again.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurotile._checks.arrays import Array, Floats, Ints, Mask
-from neurotile.machine import Configuration
+from neurotile.machine import Configuration, Settings
 from neurotile.machine.netlist import VREF, trace_nets
 from neurotile.machine.registers import layout_of
 from neurotile.machine.settings import read_weights
@@ -19,6 +19,7 @@ from neurotile.machine.transfer import transfer
 from neurotile.sim.circuit import Circuit
 from neurotile.sim.clock import TICK
 from neurotile.sim.device import Device, Noise, Wiring
+from neurotile.sim.device.mirrors import bow_of
 from neurotile.sim.device.noise import NoiseStream
 from neurotile.sim.device.silicon import Silicon
 from neurotile.sim.extract import extract
@@ -37,6 +38,22 @@ _OFTEN, _TABLE = 32, 1 << 20  # rewrites that earn a table of gains, and its mos
 _KNOTS = 64  # of noise, drawn at a time
 
 
+def steady_outputs(circuit: Circuit, rows: Floats, neurons: Ints) -> Floats | None:
+    """Where some neurons come to rest `[row, neuron]`, under each row of the channels' volts.
+
+    None if one of them is fed by anything but the channels and the reference.
+    """
+    gains, channels = circuit.gains[neurons], slice(circuit.channels)
+    if gains.indices.max(initial=0) >= circuit.channels:
+        return None
+    heard = circuit.heard(rows.T, channels).T
+    sums = heard @ gains[:, channels].toarray().T + circuit.offsets[neurons]
+    if circuit.bows is not None:
+        sums += bow_of(heard) @ circuit.bows[neurons][:, channels].toarray().T
+    limits = circuit.floors[neurons], circuit.ceilings[neurons]
+    return np.asarray(transfer(circuit.machine.neuron, sums, *limits))
+
+
 class _Lines(NamedTuple):
     """What the pads bring to each `[tile, line]`: `gains * heard[channels] + offsets`."""
 
@@ -52,17 +69,18 @@ class _Lines(NamedTuple):
 class Layer:
     """One set of chips with the switches of `config`. `take` gives it weights, if it can hold them.
 
-    It is worked as a `Simulator` is, by `advance`, `outputs` and `discharge`.
+    It has the `advance`, `outputs` and `discharge` of a `Simulator`. Unlike `steady_outputs` it
+    follows time and noise.
     """
 
     def __init__(self, config: Configuration, device: Device, seed: int) -> None:
         self._config, self._device, self._seed = config, device, seed
-        machine, self._settings = config.machine, config.settings()
-        self._bits = np.frombuffer(config.bits, np.uint8)
+        machine, self._bits = config.machine, np.frombuffer(config.bits, np.uint8)
         self._fixed = np.ones(len(self._bits), bool)
         self._fixed[layout_of(machine).weight_bytes] = False
-        self._words = np.zeros_like(self._settings.weights)  # those in `_gains`
-        self._gains, self._takes = np.zeros(self._words.shape), 0
+        shape = machine.tiles, machine.lines, machine.neuron.neurons
+        self._words: Array = np.zeros(shape, np.uint16)  # those in `_gains`
+        self._gains, self._takes = np.zeros(shape), 0
         self._page, self._knots = -1, np.empty(0, np.float32)  # of noise
         self.now, self.outputs = 0, np.zeros(machine.neurons)
 
@@ -107,9 +125,13 @@ class Layer:
         return self._true_gains(*np.divmod(np.arange(size), words)).reshape(-1, words)
 
     @cached_property
+    def _settings(self) -> Settings:
+        return self._config.settings()
+
+    @cached_property
     def _fed(self) -> Mask | None:
         """The lines that a pad drives. None if the chips or the switches rule a layer out."""
-        if self._settings.filter_on.any() or _SUPPORT.left_out(self._config.machine, self._device):
+        if _SUPPORT.left_out(self._config.machine, self._device) or self._settings.filter_on.any():
             return None
         netlist = trace_nets(self._settings, self._config.symbols)
         return (netlist.lines >= VREF) & (netlist.lines < netlist.first_neuron)
@@ -164,9 +186,10 @@ class Layer:
         kept = np.exp(-duration / self._taus)
         outputs = transfer(circuit.machine.neuron, sums, circuit.floors, circuit.ceilings)
         outputs *= 1 - kept
-        for row in () if discharge else outputs:
-            row += kept * self.outputs
-            self.outputs = row
+        if not discharge:  # each row starts where the one before ended
+            for row in outputs:
+                row += kept * self.outputs
+                self.outputs = row
         self.now, self.outputs = self.now + len(rows) * ticks, outputs[-1].copy()
         return np.asarray(outputs)
 

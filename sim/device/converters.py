@@ -20,12 +20,8 @@ class ConverterPair:
 
     def dac(self, codes: ArrayLike) -> Floats:
         """The voltages that DAC codes put on the pads."""
-        from neurotile.sim.device.transfer import bend
-
         dac = self._machine.dac
-        volts = np.require(dac.decode(codes), requirements="C")
-        bend(volts.reshape(-1), dac.full_scale, _bow(dac, self._effect.dac_inl))
-        return volts
+        return _bent(dac, dac.decode(codes), self._effect.dac_inl)
 
     def left_after(self, seconds: float) -> float:
         """The part of a step that the multiplexer's line has yet to make, or 0 if too small."""
@@ -36,11 +32,10 @@ class ConverterPair:
         self, volts: ArrayLike, previous: ArrayLike | None = None, settling: float = math.inf
     ) -> NDArray[np.uint16]:
         """The readings of `volts`, `settling` seconds after the line was at `previous`."""
-        line = np.asarray(volts, np.float64)
-        before = line if previous is None else np.broadcast_to(previous, line.shape)
-        both, out = np.append(line, before)[None], np.empty((1, line.size))
-        self.read_out(both, line.size + np.arange(line.size), settling, out)
-        return self._machine.adc.encode(out.reshape(line.shape))
+        adc, line = self._machine.adc, np.asarray(volts, np.float64)
+        if previous is not None and (left := self.left_after(settling)):
+            line = line + (np.asarray(previous) - line) * left
+        return adc.encode(_bent(adc, line, self._effect.adc_inl))
 
     def read_out(self, true: Floats, previous: Ints, settling: float, out: Floats) -> None:
         """As `adc`, in volts, for the first columns of `true`. `previous` names other columns."""
@@ -49,6 +44,17 @@ class ConverterPair:
         adc, left = self._machine.adc, self.left_after(settling)
         shape = adc.full_scale, _bow(adc, self._effect.adc_inl), adc.step
         read(true, previous.astype(np.uint32), left, shape, np.empty(len(previous)), out)
+
+
+def _bent(converter: Converter, volts: Floats, codes: float) -> Floats:
+    """Voltages with the error of a converter whose nonlinearity is so many `codes`."""
+    if not codes:
+        return volts
+    from neurotile.sim.device.transfer import bend
+
+    bent = np.array(volts, order="C")
+    bend(bent.reshape(-1), converter.full_scale, _bow(converter, codes))
+    return bent
 
 
 def _bow(converter: Converter, codes: float) -> float:

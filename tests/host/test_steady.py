@@ -9,6 +9,7 @@ from neurotile.host.steady import SteadyBackend
 from neurotile.sim.device import Noise
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("second_layer", [False, True])
 @pytest.mark.parametrize("kind", ["typical", "gf180"])
 def test_the_same_readings(kind, second_layer):

@@ -4,20 +4,21 @@ It has the chips' flaws and the converters, but no noise and no time, so a readi
 product. Imported models run their passes on it unless they are given another driver.
 """
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from neurotile._checks.arrays import Floats
+from neurotile.errors import ClippingWarning
 from neurotile.host.backend import Codes, Schedule
 from neurotile.host.behavioural import BehaviouralBackend
 from neurotile.machine import Calibration, Configuration, Machine
-from neurotile.machine.transfer import transfer
 from neurotile.sim import Device, settle
 from neurotile.sim.circuit import Circuit
 from neurotile.sim.device import Wiring
-from neurotile.sim.device.mirrors import bow_of
 from neurotile.sim.extract import extract
+from neurotile.sim.layer import steady_outputs
 from neurotile.sim.parts import realise
 
 
@@ -53,21 +54,16 @@ class SteadyBackend(BehaviouralBackend):
 
     def play(self, schedule: Schedule) -> Codes:
         """The readings at rest under each row of codes."""
-        circuit, probes, converters = self._circuit, schedule.probes, self._analog.converters
-        volts, gains = converters.dac(schedule.codes), circuit.gains[probes]
-        if gains.indices.max(initial=0) >= circuit.channels:
-            return converters.adc(self._settled(volts)[:, probes])
-        heard = circuit.heard(volts.T, slice(circuit.channels)).T
-        sums = heard @ gains[:, : circuit.channels].toarray().T + circuit.offsets[probes]
-        if circuit.bows is not None:
-            sums += bow_of(heard) @ circuit.bows[probes][:, : circuit.channels].toarray().T
-        limits = circuit.floors[probes], circuit.ceilings[probes]
-        return converters.adc(transfer(circuit.machine.neuron, sums, *limits))
+        converters, probes = self._analog.converters, schedule.probes
+        volts = converters.dac(schedule.codes)
+        outputs = steady_outputs(self._circuit, volts, probes)
+        return converters.adc(self._settled(volts)[:, probes] if outputs is None else outputs)
 
     def _settled(self, volts: Floats) -> Floats:
-        """Every neuron, where a stuck switch lets one hear another."""
+        """Every neuron at rest, by the solver: a stuck switch can join one to another."""
         assert self._config is not None
         (name,), every = self._config.symbols.inputs, {"all": tuple(range(self.machine.neurons))}
         config = replace(self._config, symbols=replace(self._config.symbols, populations=every))
-        found = settle(config, {name: volts}, device=self._device, seed=self._seed)
+        with warnings.catch_warnings(action="ignore", category=ClippingWarning):  # no host sees it
+            found = settle(config, {name: volts}, device=self._device, seed=self._seed)
         return np.asarray(found["all"])
