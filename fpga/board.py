@@ -26,16 +26,36 @@ from neurotile.machine.transfer import name_curves
 class Board:
     """An FPGA board with an oscillator and a serial port, and the largest emulator that it holds.
 
-    `title` is its name in messages, and `programmer` is openFPGALoader's name for it. `platform` is
-    the dotted name of an Amaranth platform that has a default clock and a `uart`, or a `Pinout`.
-
-    The PLL makes `clock` Hz for the `emulator`, whose filters and neurons take no DSP blocks if
-    `soft_multipliers` is set. `baud`, `program` and `samples` are as in `ControlBoard`.
-    `bridge` is the FTDI chip between USB and the serial line, such as `"FT231X"`. With None, any
-    rate is taken on trust.
-
-    `pins` are the free ones, by which the logic can reach other chips: each `connector_number:pin`,
-    or with a `Pinout` a pin of the package. They get the Amaranth attributes `pin_attributes`.
+    Parameters
+    ----------
+    title
+        Its name in messages.
+    platform
+        The dotted name of an Amaranth platform that has a default clock and a `uart`; or a
+        `Pinout`.
+    family
+        The FPGA's family: `"ice40"`, `"ecp5"`, `"gowin"` or `"xc7"`.
+    programmer
+        openFPGALoader's name for the board.
+    emulator
+        The size of the emulator to build.
+    soft_multipliers
+        Whether the multipliers of the filters and the neurons are built from logic, to save DSP
+        blocks.
+    clock
+        The emulator's clock in hertz, which the PLL must make exactly.
+    baud
+        Bits a second on the serial line.
+    bridge
+        The FTDI chip between USB and the serial line, such as `"FT231X"`. With None, `baud` is not
+        checked against one.
+    program, samples
+        How many instructions and readings the controller's buffers hold.
+    pins
+        The pins that are free for other chips. Each is `connector_number:pin`, or with a `Pinout` a
+        pin of the package.
+    pin_attributes
+        The Amaranth attributes of those pins, such as their I/O standard.
     """
 
     title: str = part(str)
@@ -61,21 +81,38 @@ class Board:
 
     @staticmethod
     def named(name: str) -> "Board":
-        """A board that comes with neurotile, by the name that `--board` takes."""
+        """A board that comes with neurotile.
+
+        Parameters
+        ----------
+        name
+            `"icebreaker"`, `"ulx3s"`, `"tang_nano_9k"` or `"arty_a7"`.
+        """
         lookup(name, board_names(), "there is no board {}")
         board: Board = importlib.import_module(f"{boards.__name__}.{name}").BOARD
         return board
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read a board's TOML file, whose keys are these fields. No code of the file's is run."""
+        """Read a board's TOML file, whose keys are these fields. It cannot run any code.
+
+        Parameters
+        ----------
+        path
+            The file to read.
+        """
         board: Self = read_board(path, cls)
         return board
 
     def with_step(self, step: float) -> Self:
-        """The same board at a step of `step` seconds, with those of its tiles that keep real time.
+        """The same board with another time step, less any tiles that would not keep real time.
 
-        `largest_emulator` also adds tiles.
+        `largest_emulator` also adds tiles where there is room.
+
+        Parameters
+        ----------
+        step
+            The emulator's time step, in seconds.
         """
         rate = steps_in_second(step, self.clock)
         for depth in range(self.emulator.depth, 0, -1):

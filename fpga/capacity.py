@@ -79,7 +79,7 @@ def check_fit(board: Board, platform: Any, logic: Elaboratable | None = None) ->
             )
 
 
-def largest_emulator(board: Board | StrPath, step: float | None = None) -> Board:
+def largest_emulator(board: Board | StrPath, *, step: float | None = None) -> Board:
     """The same board, with the most neurons that its FPGA holds and runs in real time.
 
     It keeps its engines, which may get fewer lanes. Its buffer of readings shrinks to one scan if

@@ -33,6 +33,13 @@ ROW_BYTES = LINES * WORD_BITS // 8
 # An emulator with curves has two tables in each engine: the synapses' and then the neurons'. Each
 # is a memory of its segments' first values and a memory of their rises. They are further rows of
 # the engine's first tile, as is the word that says whether voltages are signed.
+#
+# A table's argument has 16 bits: the top 10 choose the segment, and the rest are the fraction of
+# its rise to add. Values and rises are signed. The synapses' argument is a line's voltage, with the
+# top bit set for a constant without a filter; that half is linear, for the reference. The neurons'
+# argument is the signed sum, with offset and floor, up to the ceiling word. A word with the bit
+# `SCALED` sets no limit: its low 12 bits multiply the table's value instead. That factor is the
+# neuron's own ceiling, and the host divides the neuron's gains, offset and floor to match.
 FRACTION_BITS = 6  # of a table's argument, within a segment
 SEGMENTS = 1 << WORD_BITS - FRACTION_BITS
 SIGN_ROW = PAGES * PAGE_ROWS
@@ -47,11 +54,20 @@ _EXTRA = struct.Struct("<BBBB")
 
 @dataclass(frozen=True, kw_only=True)
 class Emulator:
-    """The size of an emulator, which takes `rate` steps in a second of machine time.
+    """The size of an emulator.
 
-    Its `engines` work side by side, each through `depth` tiles of 16 neurons. An engine works on
-    `lanes` neurons at once, with a multiplier for each. With `curves` it holds a table of the
-    neurons' transfer curve and one of the synapses' input curve.
+    Parameters
+    ----------
+    engines
+        How many engines work side by side.
+    depth
+        How many tiles of 16 neurons each engine computes in a step.
+    lanes
+        How many neurons an engine computes at once, with a multiplier for each: 1, 2, 4, 8 or 16.
+    rate
+        Steps in a second of machine time.
+    curves
+        Whether it has lookup tables for `NeuronChip.curve` and `SynapseChip.curve`.
     """
 
     engines: int = integer(1, low=1, high=16)

@@ -59,8 +59,8 @@ def build(
     Parameters
     ----------
     config
-        It must fit the emulator, which is the board's largest whatever `config` is. The emulator
-        holds curves if `config.machine` has one, or if the board's `emulator` asks for them.
+        A network that must fit. The emulator has the board's full size whatever `config` is, and
+        has tables for curves if `config.machine` has one or the board's `emulator` asks for them.
     board
         A `Board`, its TOML file, or the name of one.
     folder
@@ -73,9 +73,14 @@ def build(
     synthesise
         Without it, only the Verilog and the constraints are made.
     seed
-        The placer's first.
+        The first of up to three seeds that the placer tries.
     progress
-        Whether to draw a bar, or a function of the part done.
+        Whether to draw a progress bar; or a function to call with the share done, from 0 to 1.
+
+    Returns
+    -------
+    BuildReport
+        The resources, the maximum clock and the path of the bitstream.
     """
     config, board, folder = require_configuration(config), as_board(board), check_folder(folder)
     emulating = one_of("logic", logic, ("emulator", "control")) == "emulator"
@@ -161,11 +166,11 @@ def _emulator(board: Board, platform: Any) -> _Project:
 
 
 def _standalone(config: Configuration, board: Board, wiring: Wiring, platform: Any) -> _Project:
-    logic = alone.Standalone(config, board, wiring)
+    logic = alone.Standalone(config, board, wiring=wiring)
     board = replace(board, emulator=logic.core.emulator)
     check_fit(board, platform, logic)
     verilog, top = convert(logic, alone.TOP), Top(board, alone.TOP, logic, logic.pins)
-    return _Project(board, 0, alone.TOP, verilog, top, {"wiring.md": logic.table})
+    return _Project(board, 0, alone.TOP, verilog, top, {"wiring.md": logic.wiring_table})
 
 
 def _control(board: Board, machine: Machine, platform: Any) -> _Project:

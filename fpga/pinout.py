@@ -24,12 +24,24 @@ _GRADES = {  # the pattern of each family's `package` and of its `speed`, each w
 class Pinout:
     """A board's FPGA, and the pins of its package for the oscillator, the serial port and the LEDs.
 
-    `device`, `package` and `speed` are as in an Amaranth platform, such as `"LFE5U-25F"`, `"BG256"`
-    and `"6"`. An iCE40 has no `speed`, and a Gowin `device` is the whole part number.
-
-    The `oscillator` gives `frequency` Hz. The FPGA receives on `rx` and sends on `tx`. These get
-    the board's `pin_attributes`, as do the `leds`, unless they have `led_attributes`. With
-    `leds_low`, a low pin lights its LED.
+    Parameters
+    ----------
+    device, package, speed
+        As in an Amaranth platform, such as `"LFE5U-25F"`, `"BG256"` and `"6"`. An iCE40 has no
+        `speed`, and a Gowin `device` is the whole part number.
+    oscillator
+        The pin of the clock input.
+    frequency
+        The oscillator's frequency, in hertz.
+    rx, tx
+        The pins on which the FPGA receives and sends serial data.
+    leds
+        The pins of the LEDs.
+    leds_low
+        Whether a low pin lights its LED.
+    led_attributes
+        The Amaranth attributes of the LEDs' pins. By default they get `Board.pin_attributes`, as
+        the other pins do.
     """
 
     device: str = part(str)

@@ -18,11 +18,26 @@ _BITS_PER_READING = 10 * (2 * (1 + 3 / 256) + 16 / 512)
 class BuildReport:
     """The outcome of `build`. Printed, it is the text of `report.txt`.
 
-    `board` is the board's title, and `emulator` is None for the control logic alone. `clock` and
-    `max_clock`, which is from nextpnr's timing analysis, are in Hz. `resources` gives how many
-    cells of each kind are used, and how many there are. Without synthesis it is empty, and
-    `max_clock` and the path `bitstream` are None, as those two are for a Vivado project. `caveat`
-    says what the tools have left unchecked. A stand-alone build has a `baud` of 0.
+    Attributes
+    ----------
+    board
+        The board's title.
+    emulator
+        The emulator's size, or None for the control logic alone.
+    clock
+        The logic's clock, in hertz.
+    baud
+        Bits a second on the serial line, or 0 in a stand-alone build.
+    max_clock
+        The fastest clock by nextpnr's timing analysis, in hertz. It is None without synthesis, and
+        for a Vivado project.
+    resources
+        For each kind of cell, how many are used and how many there are. It is empty without
+        synthesis.
+    bitstream
+        The bitstream's path. It is None whenever `max_clock` is.
+    caveat
+        What the tools have left unchecked.
     """
 
     board: str
@@ -36,7 +51,7 @@ class BuildReport:
 
     @property
     def real_time_factor(self) -> float | None:
-        """How much faster than real time the emulator could step at `clock`. It keeps to 1."""
+        """How much faster than real time the emulator could step at `clock`. It runs at 1."""
         it = self.emulator
         return self.clock / (it.cycles * it.rate) if it else None
 

@@ -53,7 +53,7 @@ def program(bitstream: StrPath, board: Board | StrPath, *, flash: bool = False) 
     Parameters
     ----------
     bitstream
-        Its file.
+        The file that `build` wrote.
     board
         A `Board`, its TOML file, or the name of one.
     flash

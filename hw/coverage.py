@@ -90,7 +90,8 @@ def read_coverage(*paths: StrPath) -> Coverage:
     Returns
     -------
     Coverage
-        Verilog files of one name share a row if they have the same points, wherever they lay.
+        Its `lines`, `branches` and `toggles` each have `reached`, `total` and `fraction`, and
+        printing it gives a table. Copies of one Verilog file in different folders share a row.
     """
     if not paths:
         raise ParameterError("no file of coverage was given; name at least one")

@@ -14,7 +14,13 @@ class FrameReader:
         self._ended = Event()
 
     async def read(self, timeout: float) -> bytes:
-        """The bytes up to the end of the next frame; fewer after `timeout` seconds of silence."""
+        """The bytes up to the end of the next frame.
+
+        Parameters
+        ----------
+        timeout
+            Seconds of silence after which it returns whatever has come.
+        """
         seen = -1
         while END not in self._received and seen < (seen := len(self._received)):
             self._ended.clear()

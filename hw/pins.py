@@ -32,7 +32,16 @@ def now() -> float:
 
 
 async def start_board(dut: Any, clock: float) -> None:
-    """Start `dut.clk` at `clock` Hz, and reset. Inputs that `dut` has get their idle levels."""
+    """Start the clock, put the inputs at their idle levels, and pulse the resets.
+
+    Parameters
+    ----------
+    dut
+        The top module. It needs `clk`; `rst`, `power_on` and the other inputs of a
+        `neurotile_machine` are driven if it has them.
+    clock
+        The frequency, in hertz.
+    """
     for name in ("rx", "spi_cs_n", "rst", "power_on"):
         if hasattr(dut, name):
             getattr(dut, name).value = 1
@@ -49,9 +58,16 @@ async def start_board(dut: Any, clock: float) -> None:
 
 
 class SerialPort(FrameReader):
-    """The host's end of the serial line: it drives the design's `rx` and listens to its `tx`.
+    """The host's end of the serial line, in a cocotb test.
 
-    It wakes on edges, not on every bit or cycle.
+    Parameters
+    ----------
+    rx
+        The design's serial input, which the port drives.
+    tx
+        The design's serial output, which the port listens to.
+    baud
+        Bits a second.
     """
 
     def __init__(self, rx: Any, tx: Any, baud: float) -> None:
@@ -62,7 +78,13 @@ class SerialPort(FrameReader):
         cocotb.start_soon(self._listen())
 
     async def write(self, data: bytes) -> None:
-        """Send bytes back to back."""
+        """Send bytes back to back.
+
+        Parameters
+        ----------
+        data
+            The bytes, such as a `neurotile.host.frame`.
+        """
         levels = "".join(f"0{f'{byte:08b}'[::-1]}1" for byte in data)
         bit = self._bit_time()
         for count, run in enumerate(_RUNS.findall(levels)):
@@ -70,7 +92,13 @@ class SerialPort(FrameReader):
             await Timer(bit * len(run), "step")
 
     async def sleep(self, seconds: float) -> None:
-        """Let simulated time pass."""
+        """Let simulated time pass.
+
+        Parameters
+        ----------
+        seconds
+            How long, in seconds.
+        """
         await timer(seconds)
 
     def _bit_time(self) -> int:
@@ -102,16 +130,30 @@ class SerialPort(FrameReader):
 
 
 class ConfigDriver:
-    """Reads and writes pages of the configuration through pins named `prefix_valid` and so on.
+    """Reads and writes the chips' registers through a configuration port, in a cocotb test.
 
-    By default those are the `local_*` pins of a `neurotile_machine`.
+    Parameters
+    ----------
+    dut
+        The module that has the pins, and `clk`.
+    prefix
+        The start of the pins' names, as in `local_valid`. The default is that of a
+        `neurotile_machine`.
     """
 
     def __init__(self, dut: Any, *, prefix: str = "local") -> None:
         self._dut, self._prefix = dut, prefix
 
     async def write(self, page: int, content: bytes) -> None:
-        """Stage a page."""
+        """Stage a page, which the next `latch` makes live.
+
+        Parameters
+        ----------
+        page
+            The number of one chip's register, as from `locate_synapse`.
+        content
+            All the bytes of that register.
+        """
         await self.order(ConfigOp.SELECT, page=page)
         for index, byte in enumerate(content):
             await self.order(ConfigOp.WRITE, index=index, write_data=byte)
@@ -119,7 +161,13 @@ class ConfigDriver:
         self.release()
 
     async def read(self, page: int) -> bytes:
-        """The live content of a page."""
+        """The live content of a page.
+
+        Parameters
+        ----------
+        page
+            The number of one chip's register, as from `locate_synapse`.
+        """
         size, _ = await self.order(ConfigOp.SELECT, page=page)
         content = bytes([(await self.order(ConfigOp.READ, index=k))[1] for k in range(size)])
         self.release()
@@ -133,9 +181,23 @@ class ConfigDriver:
     async def order(
         self, op: ConfigOp, *, page: int | None = None, index: int = 0, write_data: int = 0
     ) -> tuple[int, int]:
-        """Claim the port and give one order. Return the pins `size` and `read_data`.
+        """Claim the port and carry out one operation. The claim lasts until `release`.
 
-        The page stays as it was unless one is given. The claim lasts until `release`.
+        Parameters
+        ----------
+        op
+            The operation.
+        page
+            The number of one chip's register. By default it stays as it was.
+        index
+            Which byte of the page to write or read.
+        write_data
+            The byte to write.
+
+        Returns
+        -------
+        tuple of int
+            The values of the pins `size` and `read_data`.
         """
         await FallingEdge(self._dut.clk)
         levels = {"claim": 1, "valid": 1, "op": op.value, "index": index, "write_data": write_data}
@@ -160,7 +222,16 @@ class ConfigDriver:
 
 
 class Monitor:
-    """Calls `read()`, once the signals have settled, each time `strobe` rises."""
+    """Samples something each time a strobe rises, in a cocotb test.
+
+    Parameters
+    ----------
+    strobe
+        The signal to watch.
+    read
+        A function of no arguments, which is called once the signals have settled. `seen` collects
+        its results.
+    """
 
     def __init__(self, strobe: Any, read: Callable[[], Any]) -> None:
         self.seen: list[Any] = []

@@ -20,9 +20,20 @@ from neurotile.machine.registers import Register, layout_of
 
 
 def locate_synapse(machine: Machine, tile: int, line: int, neuron: int) -> tuple[int, int]:
-    """The page that holds `Settings.weights[tile, line, neuron]`, and which of its words it is.
+    """Find a synapse in the chips' registers.
 
-    A page is one chip's register, as the protocol and the machine's `local_*` pins address it.
+    Parameters
+    ----------
+    machine
+        The machine.
+    tile, line, neuron
+        The synapse's index in `Settings.weights`. `line` and `neuron` count within the tile.
+
+    Returns
+    -------
+    tuple of int
+        Its page, which is the number by which the protocol and the `local_*` pins address a chip's
+        register; and the index of its word in that page.
     """
     row, column = divmod(whole("tile", tile, 0, machine.tiles - 1), machine.columns)
     place, track = divmod(whole("line", line, 0, machine.lines - 1), machine.synapse.lines)

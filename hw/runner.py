@@ -41,15 +41,38 @@ def run_cocotb(
     folder: StrPath | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> list[str]:
-    """Run the cocotb tests of the `.py` file `tests` on the module `top` of Verilog `sources`.
+    """Run cocotb tests on any Verilog.
 
-    Return their names. Raise `SimulationError` if one fails or none runs, and `ToolError` if
-    nothing could be built or started.
+    It raises `SimulationError` if a test fails or none runs, and `ToolError` if nothing could be
+    built or started.
 
-    `simulator` is `"icarus"` or `"verilator"`. `waves` is a `.vcd` or `.fst` file to write, and
-    `coverage` a file for Verilator's counts, which `read_coverage` reads. `only` is a regular
-    expression for the tests' names, and `seed` is cocotb's. The tests run in another process, with
-    the further environment `variables`, in `folder` if one is given. That keeps `log.txt`.
+    Parameters
+    ----------
+    tests
+        A `.py` file of cocotb tests.
+    sources
+        One Verilog file, or several.
+    top
+        The name of the top module.
+    simulator
+        `"icarus"` or `"verilator"`.
+    waves
+        A `.vcd` or `.fst` file to write.
+    coverage
+        A file to write Verilator's coverage counts to, for `read_coverage`.
+    only
+        A regular expression for the names of the tests to run.
+    seed
+        cocotb's random seed.
+    folder
+        Where the tests run and `log.txt` is kept. By default it is temporary.
+    variables
+        Further environment variables for the tests, which run in another process.
+
+    Returns
+    -------
+    list of str
+        The names of the tests, which have all passed.
     """
     with working_folder(folder) as place:
         return Simulation(

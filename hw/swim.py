@@ -82,6 +82,13 @@ class SwimChain(wiring.Component):
     segments nearer the head, as it was `abs(m) * delay` ticks before. That takes at most 18
     cycles. `fault` stays high once a tick has come while busy, or a link has lost an event,
     which it cannot while bursts and the gaps between them outlast the delay.
+
+    Parameters
+    ----------
+    segments
+        The length of the chain. Each segment has two neurons.
+    delay
+        The ticks that an event takes from one segment to the next.
     """
 
     def __init__(self, *, segments: int = 12, delay: int = 100) -> None:
@@ -98,7 +105,13 @@ class SwimChain(wiring.Component):
         )
 
     def elaborate(self, platform: object) -> Module:
-        """The logic, for Amaranth."""
+        """Make the logic. Amaranth calls this.
+
+        Parameters
+        ----------
+        platform
+            The Amaranth platform, which is not used.
+        """
         m = Module()
         now, bursts = Signal(range(self._delay + 1)), Signal.like(self.bursts)
         with m.If(self.tick):

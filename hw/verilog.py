@@ -38,9 +38,17 @@ _WAIVED = ("WIDTHEXPAND", "CASEINCOMPLETE", "CASEOVERLAP")
 
 
 def convert(component: wiring.Component, name: str) -> str:
-    """The Verilog of any Amaranth component, as the module `name`.
+    """The Verilog of any Amaranth component.
 
-    A port such as `dac.code` is named `dac_code`. Every signal stays, for a testbench to look at.
+    A port such as `dac.code` is named `dac_code`. Internal signals are kept, for a testbench to
+    look at.
+
+    Parameters
+    ----------
+    component
+        Its signature gives the module's ports.
+    name
+        The module's name.
     """
     instance("component", component, wiring.Component)
     component._MustUse__silence = True  # or Amaranth would add a warning to any refusal
@@ -129,11 +137,11 @@ def write_hdl(
     Parameters
     ----------
     machine, folder
-        What to write, and where.
+        The machine, and the folder to write to.
     board
         The controller's clock and buffers: `ControlBoard()` by default.
     bus
-        The host's way in: `"uart"`, `"wishbone"`, `"axi4-lite"` or `"spi"`.
+        The host interface: `"uart"`, `"wishbone"`, `"axi4-lite"` or `"spi"`.
     settings
         Give the top module an output for each array of `Settings`: gains, routes and the rest.
 

@@ -101,7 +101,7 @@ def test_imported_model(form, tmp_path):
 
 def test_wiring():
     config = nt.Configuration.load(ONE / "configuration.ntc")
-    design = Standalone(config, "icebreaker", ONE / "wiring.toml")
+    design = Standalone(config, "icebreaker", wiring=ONE / "wiring.toml")
     assert (design.core.rate, design.core.inputs) == (5000, ["x[1]", "x[0]"])
     named = {"lost": "pmod_2:1", "adc_sck": "pmod_1:2", "lamps_out[0]": "led_1"}
     assert named.items() <= design.pins.items()

@@ -1,6 +1,7 @@
 """The core as a user meets it: its ports, its model, and what a host needs to know of it."""
 
 import math
+import warnings
 import zlib
 from functools import partial
 
@@ -10,10 +11,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 from numpy.typing import ArrayLike
 
-from neurotile._checks.arrays import Floats, Ints
+from neurotile._checks.arrays import Floats, Ints, floats, real
 from neurotile._checks.scalars import instance, one_of, positive, whole
 from neurotile._display.words import some
-from neurotile.errors import ParameterError
+from neurotile.errors import ClippingWarning, ParameterError
 from neurotile.fpga.board import steps_in_second
 from neurotile.fpga.core.frames import FrameQueue, Frames
 from neurotile.fpga.core.registers import COUNT_BITS, CoreRegisters
@@ -35,8 +36,10 @@ RATE = 10_000
 class Core(wiring.Component):
     """An Amaranth component that runs one network in real time from power-up, and never pauses.
 
-    It takes frames on the stream `i`, and gives frames on `o`. A sample has the fields `data`
-    and `last`. `missed` counts the input frames that were late or of the wrong length, and
+    A frame is one sample of every input, or of every recorded neuron. Frames go in on the stream
+    `i` and come out on `o`, and a sample has the fields `data` and `last`.
+
+    `missed` counts the input frames that were late or of the wrong length, and
     `dropped` the output frames that found no room. `lost` is high once either has counted, until
     `clear`. `tick` pulses after each step.
 
@@ -45,9 +48,9 @@ class Core(wiring.Component):
     config
         The network, which the memories hold from the start.
     clock
-        Of the `sync` domain, in Hz.
+        The frequency of the `sync` domain, in hertz.
     rate
-        Frames in a second. Each must last a whole number of steps.
+        The frame rate, in hertz. Each frame must last a whole number of steps.
     step
         Seconds of a step, for which the smallest emulator is chosen; or an `Emulator` to use.
     order, record
@@ -60,18 +63,20 @@ class Core(wiring.Component):
     buffer
         Frames that may wait in each direction: a power of two.
     soft_multipliers
-        As in `Board`.
+        Whether the filters and the neurons multiply in logic, to save DSP blocks.
 
     Attributes
     ----------
     emulator : Emulator
-        Its size.
+        The size that was chosen.
+    clock, rate : int, float
+        As given, in hertz.
     inputs, outputs : list of str
         The signals of a frame, in order, such as `"x[0]"`.
     probes : dict of str to list of int
         For each population, what to write to `PROBE` to watch each of its neurons.
     fingerprint : int
-        Tells cores apart, whose probes and addresses may differ.
+        A checksum of the emulator and the network, which the register `FINGERPRINT` also gives.
     """
 
     def __init__(
@@ -101,18 +106,16 @@ class Core(wiring.Component):
         elif mapped:
             raise ParameterError("mapped streams go through a bus's registers; name the bus too")
 
-        driven = select_inputs(symbols, symbols.inputs if order is None else order)
+        driven = select_inputs(symbols, [*symbols.inputs] if order is None else order)
         if absent := left_out(symbols, driven):
             raise ParameterError(f"order leaves out {some(absent)}; name every input")
-        recorded = select_neurons(symbols, symbols.populations if record is None else record)
+        recorded = select_neurons(symbols, [*symbols.populations] if record is None else record)
         self.inputs, self.outputs = ([label for label, _ in each] for each in (driven, recorded))
         self._channels = [channel for _, channel in driven]
         self.clock, self.rate = whole("clock", clock, 1), positive("rate", rate)
         self.emulator = self._choose(step, self.clock)
-        self._period, self._steps = (
-            clock // self.emulator.rate,
-            _steps_in_frame(self.emulator, rate),
-        )
+        self._period = self.clock // self.emulator.rate
+        self._steps = _steps_in_frame(self.emulator, self.rate)
         self._image = make_image(config, self.emulator)
         self._places = self._image.places[[neuron for _, neuron in recorded]]
         self.probes = {
@@ -141,11 +144,33 @@ class Core(wiring.Component):
         return step
 
     def encode(self, volts: ArrayLike) -> Ints:
-        """The nearest codes to voltages, as a sample's `data` carries them."""
-        return self._image.encode(volts).astype(np.int64)
+        """The nearest codes to voltages, as a sample's `data` carries them.
+
+        Parameters
+        ----------
+        volts
+            Values of any shape, in volts. One beyond the range, which is 0 to 4.096 V on the
+            default machine, is clipped with a `ClippingWarning`.
+        """
+        volts = floats("volts", volts)
+        codes = self._image.encode(volts).astype(np.int64)
+        if (clipped := np.abs(self.decode(codes) - volts) > 1.5 * self._image.unit).any():
+            warnings.warn(
+                f"{volts[clipped][0]:g} V is beyond the core's range, and becomes "
+                f"{self.decode(codes[clipped][0]):g} V; offset or scale the input",
+                ClippingWarning,
+                stacklevel=2,
+            )
+        return codes
 
     def decode(self, codes: ArrayLike) -> Floats:
-        """The voltages that codes stand for. The bit `last` above a code is ignored."""
+        """The voltages that codes stand for. The bit `last` above a code is ignored.
+
+        Parameters
+        ----------
+        codes
+            Codes of any shape, as from `predict` or the stream `o`.
+        """
         return self._image.decode(codes)
 
     def predict(self, frames: ArrayLike) -> Ints:
@@ -162,7 +187,7 @@ class Core(wiring.Component):
             Codes, `(frames, len(outputs))`. Row `k` is read when row `k` of `frames` has acted for
             the time of a frame.
         """
-        rows = np.asarray(frames)
+        rows = real("frames", frames)
         if rows.ndim != 2 or rows.shape[1] != len(self.inputs):
             raise ParameterError(
                 f"frames must have the shape (frames, {len(self.inputs)}), not {rows.shape}"
@@ -179,7 +204,7 @@ class Core(wiring.Component):
             scan[:] = model.outputs[self._places]
         return scans
 
-    def changes(self, new: Configuration, old: Configuration | None = None) -> dict[int, int]:
+    def changes(self, new: Configuration, *, old: Configuration | None = None) -> dict[int, int]:
         """What a host writes to `ADDRESS` and `WORD` to change a running network.
 
         Parameters
@@ -211,7 +236,13 @@ class Core(wiring.Component):
         return make_image(config, self.emulator, like=self._image).words.astype(np.int64)
 
     def elaborate(self, platform: object) -> Module:
-        """Amaranth's hook, which makes the logic."""
+        """Make the logic. Amaranth calls this.
+
+        Parameters
+        ----------
+        platform
+            The Amaranth platform, which is not used.
+        """
         m = Module()
         m.submodules.stepper = stepper = Stepper(
             self._image,

@@ -37,8 +37,11 @@ def left_out(symbols: Symbols, chosen: Selection) -> list[str]:
 
 
 def _select(groups: Mapping[str, Sequence[int]], names: Names, kind: str) -> Selection:
-    if not isinstance(names, Name | Iterable):
-        raise ParameterError(f"{names!r:.60} names no {kind}; give a name, or a list of them")
+    if isinstance(names, Mapping) or not isinstance(names, Name | Iterable):
+        raise ParameterError(
+            f"{names!r:.60} names no {kind}; give a name or a list of them, "
+            'and write one element as "x[3]"'
+        )
     chosen: Selection = []
     for given in [names] if isinstance(names, Name) else names:
         text = name_of(given)

@@ -10,7 +10,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 from numpy.typing import ArrayLike
 
-from neurotile._checks.arrays import Ints
+from neurotile._checks.arrays import Ints, real
 from neurotile.errors import ParameterError
 from neurotile.fpga.core.frames import Frames
 from neurotile.fpga.design import VOLT_BITS
@@ -85,7 +85,7 @@ class Actuator(Device):
 
 def readings(sensed: ArrayLike, values: range, *columns: int) -> Ints:
     """What a part gives, as rows of `columns`. Refuse numbers that are not among its `values`."""
-    rows = np.asarray(sensed)
+    rows = real("sensed", sensed)
     if rows.ndim == 0 or rows.shape[1:] != columns:
         shape = f"(frames, {columns[0]})" if columns else "(samples,)"
         raise ParameterError(f"sensed must have the shape {shape}, not {rows.shape}")

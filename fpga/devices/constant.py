@@ -19,7 +19,7 @@ class Constant(Sensor):
 
     def __init__(self, setting: Setting, *, volts: float | list[float] = 0.0) -> None:
         size, (low, high) = len(setting.signals), setting.span
-        given = volts if isinstance(volts, list) else [volts] * size
+        given = list(volts) if isinstance(volts, list | tuple | np.ndarray) else [volts] * size
         if len(given) != size:
             raise ParameterError(f"volts has {len(given)} numbers; give one, or {size}")
         values = np.array([finite("volts", each, low, high) for each in given])

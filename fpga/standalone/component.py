@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neurotile._checks.arrays import Ints
 from neurotile._checks.names import by_name, lookup
 from neurotile._checks.scalars import whole
+from neurotile._files.disk import StrPath
 from neurotile.errors import ParameterError
 from neurotile.fpga.board import Board, as_board
 from neurotile.fpga.core.component import Core
@@ -38,7 +39,7 @@ class Standalone(wiring.Component):
     config
         The network.
     board
-        A `Board`, or the name of one. It gives the clock, the step and the pins.
+        A `Board`, its TOML file, or the name of one. It gives the clock, the step and the pins.
     wiring
         A wiring file, or a dict of its tables. By default a recogniser of digits gets a microphone
         and LEDs, and any other network LEDs on its last population.
@@ -46,14 +47,16 @@ class Standalone(wiring.Component):
     Attributes
     ----------
     core : Core
-        What runs the network.
+        The emulator that runs the network.
     pins : dict of str to str
         The board's pin for each bit of each port.
-    table : str
+    wiring_table : str
         What to connect to those pins, in Markdown.
     """
 
-    def __init__(self, config: Configuration, board: Board | str, wiring: Wiring = None) -> None:
+    def __init__(
+        self, config: Configuration, board: Board | StrPath, *, wiring: Wiring = None
+    ) -> None:
         self._MustUse__silence = True  # it also serves as a model, and is then never elaborated
         board = as_board(board)
         self._plan = plan = Plan(require_configuration(config), wiring)
@@ -87,7 +90,7 @@ class Standalone(wiring.Component):
                 self._devices[name] = entry.kind(setting, **entry.options)  # type: ignore[arg-type]
         self.pins = assign_pins(plan, self._devices, board)
         pace = f"{board.clock / 1e6:g} MHz, with {plan.rate:,g} frames a second"
-        self.table = wiring_table(self._devices, self.pins, f"The board runs at {pace}")
+        self.wiring_table = wiring_table(self._devices, self.pins, f"The board runs at {pace}")
         ports = {
             f"{name}_{key}": pin.member
             for name, device in self._devices.items()
@@ -96,9 +99,9 @@ class Standalone(wiring.Component):
         super().__init__(ports | {LOST: Out(1)})
 
     def predict(
-        self, sensed: Mapping[str, ArrayLike] | None = None, frames: int | None = None
+        self, sensed: Mapping[str, ArrayLike] | None = None, *, frames: int | None = None
     ) -> dict[str, Ints]:
-        """What the actuators show for what the sensors hear from power-up, bit for bit.
+        """The actuators' outputs for given sensor data from power-up, bit for bit.
 
         Parameters
         ----------
@@ -123,6 +126,8 @@ class Standalone(wiring.Component):
             raise ParameterError(f"sensed has nothing for {absent[0]!r}; add it")
         codes = {name: sensors[name].predict(given[name]) for name in heard}
         most = min(map(len, codes.values()), default=None)
+        if frames is None and most is None:
+            raise ParameterError("no sensor sets the length of this run; pass frames")
         count = whole("frames", most if frames is None else frames, 0, most)
         columns = [
             codes[name][:count] if name in codes else each.predict(count)
@@ -137,7 +142,13 @@ class Standalone(wiring.Component):
         return shown
 
     def elaborate(self, platform: object) -> Module:
-        """Amaranth's hook, which makes the logic."""
+        """Make the logic. Amaranth calls this.
+
+        Parameters
+        ----------
+        platform
+            The Amaranth platform, which is not used.
+        """
         m = Module()
         m.submodules.core = core = self.core
         for name, device in self._devices.items():

@@ -59,7 +59,7 @@ def assign_pins(plan: Plan, devices: Mapping[str, Device], board: Board) -> dict
 
 
 def _grant(wish: _Wish, users: dict[str, str], title: str) -> None:
-    pins = wish.given if isinstance(wish.given, list) else [wish.given]
+    pins = wish.given if isinstance(wish.given, list | tuple) else [wish.given]
     if len(pins) != len(wish.labels):
         raise ParameterError(
             f"{wish.labels[0].partition('[')[0]} is given {count(len(pins), 'pin')}; "

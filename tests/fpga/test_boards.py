@@ -89,7 +89,7 @@ def test_an_export_that_could_not_be_built_is_refused(board, change, words, tmp_
     ],
 )
 def test_the_largest_emulator_is_held_by_time_or_by_memory(board, step, neurons, lanes, samples):
-    largest = largest_emulator(board, step)
+    largest = largest_emulator(board, step=step)
     emulator = largest.emulator
     assert (emulator.neurons, emulator.lanes, largest.samples) == (neurons, lanes, samples)
     assert emulator.step == (step or board.emulator.step)

@@ -72,7 +72,7 @@ def test_the_icebreaker_builds_and_its_netlist_loads_and_runs_another_network(tm
 @pytest.mark.build
 @pytest.mark.long
 def test_a_longer_step_keeps_gains_in_the_single_port_rams_and_that_netlist_runs(tmp_path):
-    board = largest_emulator("icebreaker", 160e-6)
+    board = largest_emulator("icebreaker", step=160e-6)
     report = build(two_layers(), board, tmp_path / "out")
     assert (report.emulator.neurons, report.resources["single-port RAMs"]) == (256, (4, 4))
     check_netlist(tmp_path / "out", board, 8e-4, tmp_path)

@@ -32,6 +32,11 @@ def test_encoding_finds_the_nearest_gain(gain, code):
     assert abs(code.decode(code.encode(gain)) - gain) == pytest.approx(best, abs=1e-12)
 
 
+def test_a_gain_that_is_no_number_does_not_become_the_largest():
+    with pytest.raises(NeurotileError, match="gains holds nan"):
+        GainCode.exponent().encode([1, np.nan])
+
+
 def test_any_table_makes_a_code():
     code = GainCode.from_table([0.5, 3, 1, 2])
     assert code.table.tolist() == [0, 0.5, 3, 1, 2, 0, 0, 0]

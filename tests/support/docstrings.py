@@ -11,7 +11,7 @@ from support.surface import RESULTS, members, public, records
 
 SECTION = re.compile(r"^(?:Parameters|Attributes)\n-+\n(.*?)(?=^\w+\n-+$|\Z)", re.M | re.S)
 ENTRY = re.compile(r"^(\S.*?)(?: : .*)?\n((?:[ ]+\S.*\n?|\n)+)", re.M)
-REAL = re.compile(r"float|Array|ndarray|Floats|Volts|Stimul")
+REAL = re.compile(r"float|Array|ndarray(?!.*bool\]\]$)|Floats|Volts|Stimul")
 UNIT = re.compile(
     r"\b(volts?|(milli|micro)?seconds?|hertz|ohms?|farads?|amperes?|siemens|watts?|joules?"
     r"|kelvins?|celsius|degrees?|radians?|decibels?|(micro|milli)?metres?|bits?|pixels?|cycles?"

@@ -26,9 +26,9 @@ class Rack(wiring.Component):
 class Tapped(wiring.Component):
     """A `Standalone`, and each sample that leaves its core, as `tap` while `tapped`."""
 
-    def __init__(self, *arguments):
+    def __init__(self, config, board, plan=None):
         self._MustUse__silence = True
-        self.design = Standalone(*arguments)
+        self.design = Standalone(config, board, wiring=plan)
         super().__init__({**self.design.signature.members, "tap": Out(15), "tapped": Out(1)})
 
     def elaborate(self, platform):

@@ -29,6 +29,7 @@ RESULTS = re.findall(r"`([A-Z]\w+)`", PAGE.partition("## Results")[2])
 RECORDS = {  # returned to users, who need their members but never their names
     "compiler.report": ("Rounding", "Use"),
     "frontends.trained.workload": ("Workload",),
+    "hw.coverage": ("Coverage", "FileCoverage", "Share"),
     "library.layers.scaling": ("Scaling",),
     "models.cascade.tree": ("Pass",),
     "process.cost.bill": ("Item",),

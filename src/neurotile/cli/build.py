@@ -32,24 +32,26 @@ if TYPE_CHECKING:
     default="emulator",
     help="The emulator, by default; the control logic, for analog chips; or a core in Verilog.",
 )
-@click.option("--standalone", is_flag=True, help="Hold this network, and run it from power-up.")
-@click.option("--wiring", type=FILE, metavar="FILE.toml", help="Its sensors, actuators and pins.")
-@click.option("--rate", type=float, metavar="HZ", help="The core's frames in a second: 10000.")
-@click.option("--record", multiple=True, metavar="NAME", help="A population in the core's frames.")
+@click.option("--standalone", is_flag=True, help="Build this network in, to run with no host.")
+@click.option("--wiring", type=FILE, metavar="FILE.toml", help="The devices for --standalone.")
+@click.option("--rate", type=float, metavar="HZ", help="The core's frame rate: 10000 by default.")
+@click.option("--record", multiple=True, metavar="NAME", help="A population that the core outputs.")
 @click.option(
-    "--bus", type=click.Choice(["wishbone", "axi4-lite", "spi"]), help="The core's registers."
+    "--bus",
+    type=click.Choice(["wishbone", "axi4-lite", "spi"]),
+    help="Give the core registers on this bus.",
 )
-@click.option("--mapped", is_flag=True, help="Pass the core's frames through those registers.")
-@click.option("--step", type=seconds, help="The emulator's step. A longer one holds more tiles.")
+@click.option("--mapped", is_flag=True, help="Map the core's streams into its registers.")
+@click.option("--step", type=seconds, help="The time step. A longer one fits more neurons.")
 @click.option("--clock", type=click.IntRange(1), metavar="HZ", help="The emulator's clock.")
-@click.option("--baud", type=click.IntRange(1), help="The emulator's serial line: 3000000.")
+@click.option("--baud", type=click.IntRange(1), help="The serial rate: 3000000 by default.")
 @click.option(
-    "--curves", is_flag=True, help="Hold curves, even if this network's machine has none."
+    "--curves", is_flag=True, help="Add lookup tables for curves, even if this network has none."
 )
 @seed_option("the FPGA's placer")
 @click.option("--export", is_flag=True, help="Write only Verilog and constraints, for other tools.")
 @click.option("--program", "load", is_flag=True, help="Then load the board, by openFPGALoader.")
-@click.option("--flash", is_flag=True, help="As --program, into the flash, to outlast a power cut.")
+@click.option("--flash", is_flag=True, help="As --program, but write the board's flash.")
 def command(
     source: Path,
     name: str,
@@ -74,14 +76,15 @@ def command(
     No build has been tried on a physical board.
     """
     load, flag = load or flash, "--flash" if flash else "--program"
-    if export and load:
-        raise click.UsageError(f"--export makes no bitstream, so leave out {flag}.")
+    if load and (export or logic == "core"):
+        cause = "--export" if export else "--logic core"
+        raise click.UsageError(f"{cause} makes no bitstream, so leave out {flag}.")
     if logic == "control" and (step or clock or baud or curves):
         raise click.UsageError(
             "--step, --clock, --baud and --curves are the emulator's; leave them out."
         )
-    core = {key: value for key, value in core.items() if value or type(value) is float}
-    _check_flags(logic, standalone, wiring, core, load=load, serial=bool(baud or curves))
+    core = {key: value for key, value in core.items() if value or type(value) is float}  # 0.0 too
+    _check_flags(logic, standalone, wiring, core, serial=bool(baud or curves))
     from neurotile.fpga import build, largest_emulator, program, vivado
     from neurotile.fpga.board import as_board, board_for, steps_in_second, with_curves
     from neurotile.fpga.toolchain import PROGRAMMER, find_tool
@@ -103,7 +106,7 @@ def command(
         board = replace(board, emulator=replace(board.emulator, rate=rate))
     elif logic == "emulator":
         wanted = with_curves(board) if curves else board_for(board, config.machine)
-        board = largest_emulator(wanted, step) if step or clock or wanted != board else board
+        board = largest_emulator(wanted, step=step) if step or clock or wanted != board else board
     if logic == "core":
         _write_core(config, board, out, core)
         return
@@ -126,13 +129,7 @@ def command(
 
 
 def _check_flags(
-    logic: str,
-    standalone: bool,
-    wiring: Path | None,
-    core: dict[str, Any],
-    *,
-    load: bool,
-    serial: bool,
+    logic: str, standalone: bool, wiring: Path | None, core: dict[str, Any], *, serial: bool
 ) -> None:
     """Refuse flags that the kind of build would pass over."""
     clashes = {
@@ -148,7 +145,6 @@ def _check_flags(
         "--baud and --curves are for an emulator that a host loads; leave them out": (
             serial and (standalone or logic == "core")
         ),
-        "--logic core makes no bitstream, so leave out --program": load and logic == "core",
     }
     for message, clash in clashes.items():
         if clash:

@@ -19,7 +19,7 @@ bus_option = click.option(
     "--bus",
     type=click.Choice(BUSES),
     default="wishbone",
-    help="The host's way into the machine: wishbone by default.",
+    help="The host interface: wishbone by default.",
 )
 
 

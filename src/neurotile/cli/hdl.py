@@ -13,10 +13,14 @@ from neurotile.machine.bus_map import BUSES, Bus
 
 @click.command("hdl")
 @machine_options
-@click.option("--bus", type=click.Choice(BUSES), default="uart", help="The host's way in: uart.")
+@click.option(
+    "--bus", type=click.Choice(BUSES), default="uart", help="The host interface: uart by default."
+)
 @click.option("--settings", is_flag=True, help="Bring the gains and routes out to ports.")
-@click.option("--clock", type=click.IntRange(1), metavar="HZ", help="The board's clock: 12000000.")
-@click.option("--baud", type=click.IntRange(1), help="The serial line's rate: a quarter of that.")
+@click.option(
+    "--clock", type=click.IntRange(1), metavar="HZ", help="The clock: 12000000 by default."
+)
+@click.option("--baud", type=click.IntRange(1), help="The UART's rate: clock / 4 by default.")
 @click.option("--out", type=FILE, required=True, metavar="DIR", help="The folder to write to.")
 def command(
     machine: str | None,

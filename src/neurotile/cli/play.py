@@ -11,8 +11,8 @@ from neurotile.cli._runs import prepare_run
 
 @click.command("play")
 @click.option("--port", required=True, help="The board's serial port, such as /dev/ttyUSB1.")
-@click.option("--baud", type=click.IntRange(1), default=3_000_000, help="Its rate: 3000000.")
-@click.option("--timeout", type=seconds, default=1.0, help="How long to wait for a reply: 1s.")
+@click.option("--baud", type=click.IntRange(1), default=3_000_000, help="3000000 by default.")
+@click.option("--timeout", type=seconds, default=1.0, help="For each reply: 1s by default.")
 @run_options
 def command(port: str, baud: int, timeout: float, **options: Any) -> None:
     """Run on a board that holds the logic from `neurotile build`.

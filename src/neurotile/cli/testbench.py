@@ -20,7 +20,7 @@ def command(source: Path, bus: Bus, out: Path) -> None:
     """Write a working cocotb testbench for a network.
 
     It has the machine's Verilog, a top module, tests, a Makefile and a pytest version. Run it
-    again to renew the Verilog and the network: the files that you may have edited are kept.
+    again to regenerate the Verilog and the network: your own files are kept.
     """
     from neurotile.hw.folders import check_folder
 

@@ -128,12 +128,28 @@ class Bench:
         return self._analog.changes
 
     def probe(self, name: Name) -> Floats:
-        """The true outputs of a population now."""
+        """The true outputs of a population now, in volts, without the ADC.
+
+        Parameters
+        ----------
+        name
+            The population.
+        """
         self._analog.catch_up()
         return self._model.probe(name)
 
     async def request(self, command: Command, argument: int = 0, payload: bytes = b"") -> bytes:
-        """Send one command of the protocol, and return the data of its reply."""
+        """Send one command of the protocol, and return the data of its reply.
+
+        Parameters
+        ----------
+        command
+            The command.
+        argument
+            Its 32-bit argument, such as a page's number.
+        payload
+            The bytes that follow it.
+        """
         scalars.instance("command", command, Command)
         argument = scalars.whole("argument", argument, 0, 2**32 - 1)
         return await bridge(self._link.request)(command, argument, payload)
@@ -182,6 +198,11 @@ class Bench:
     async def skew(self, record: Record = None) -> dict[str, Floats]:
         """As `Driver.skew`."""
         return self._driver.skew(record)
+
+
+# These take the driver's arguments, which are described once.
+for _name in ("configure", "update", "stimulate", "record", "wait", "measure", "skew"):
+    getattr(Bench, _name).__doc__ = getattr(Driver, _name).__doc__
 
 
 async def _start_pins(dut: Any, board: ControlBoard) -> SerialPort:

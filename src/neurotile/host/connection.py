@@ -59,12 +59,12 @@ def connect(
         The physics of the chips, ideal by default, and the number that names one set of them.
     board
         For the first two back ends, a `ControlBoard`, of 1 MHz by default. For the emulator, an
-        `fpga.Board` or the name of one.
+        `fpga.Board`, its TOML file or the name of one.
     simulator, waves
         For `"rtl"`: `"icarus"`, the default, or `"verilator"`; and a `.vcd` or `.fst` file to
         write on closing.
     bus
-        For `"rtl"`, the host's way in: `"wishbone"`, the default, `"axi4-lite"`, `"spi"` or
+        For `"rtl"`, the host interface: `"wishbone"`, the default, `"axi4-lite"`, `"spi"` or
         `"uart"`. They give the same readings.
     port, baud, timeout
         For `"serial"`: the port; its bits a second, 3,000,000 by default; and the seconds that a

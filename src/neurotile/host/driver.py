@@ -63,7 +63,13 @@ class Driver:
         return 1 / self._backend.rate
 
     def configure(self, config: Configuration) -> None:
-        """Load a whole configuration. Time, inputs, neurons and filters all start from 0."""
+        """Load a whole configuration. Time, inputs, neurons and filters all start from 0.
+
+        Parameters
+        ----------
+        config
+            A configuration that was compiled for this machine.
+        """
         self._check_machine(require_configuration(config))
         with self._talking():
             self._backend.configure(config)
@@ -74,9 +80,17 @@ class Driver:
         self.stimulate(dict.fromkeys(config.symbols.inputs, 0.0))
 
     def update(self, change: Configuration | Settings, *, at: float | None = None) -> None:
-        """Rewrite the chips that differ, now or when the machine's time reaches `at`.
+        """Rewrite the chips that differ, and latch them at one instant.
 
-        They change at one instant. Neurons and filters keep their state.
+        Neurons and filters keep their state.
+
+        Parameters
+        ----------
+        change
+            The new bits. The names and the pads must stay the same.
+        at
+            The machine's time at which they take effect, in seconds. By default that is now. Only
+            one update can wait at a time.
         """
         old = self.configuration
         if isinstance(change, Settings):
@@ -109,19 +123,39 @@ class Driver:
         return Configuration(self.machine, bits, self._config.symbols)
 
     def stimulate(self, inputs: Inputs | None) -> None:
-        """Choose the inputs for `record` and `wait`, as for `simulate`. Times are the machine's.
+        """Choose the inputs for `record` and `wait`.
 
-        An input beyond the DACs' range is clipped, with a warning.
+        Parameters
+        ----------
+        inputs
+            The volts of each input, in the forms that `simulate` takes, with times on the machine's
+            clock. A value beyond the DACs' range is clipped, with a warning.
         """
         self._stimulus = Stimulus(self.configuration.symbols.inputs, inputs)
 
     def record(
         self, duration: float, sample: float = 1e-3, *, record: Record = None, live: bool = False
     ) -> Trace:
-        """Run for `duration`, and read the populations in `record` now and every `sample`.
+        """Run the machine, and read it at regular times.
 
-        The machine is held while the multiplexer scans it. With `live` it runs on instead, each
-        neuron is read `skew()` later than the trace says, and time ends after the last scan.
+        Parameters
+        ----------
+        duration
+            Seconds to run for.
+        sample
+            Seconds between scans. The first scan is at once.
+        record
+            The populations to read, by default all: a name, a list of names, or a mapping from
+            names to the indices of some neurons, such as `{"h": [0, 2]}`.
+        live
+            Whether the machine keeps running during a scan, in place of being paused. Each neuron
+            is then read `skew()` later than the trace says, and the run lasts until the last scan
+            has ended.
+
+        Returns
+        -------
+        Trace
+            The ADC's readings in volts, from the machine's present `time` on.
         """
         rate, start = self._backend.rate, self._now
         duration, sample = finite("duration", duration, 0), self._span("sample", sample)
@@ -146,7 +180,13 @@ class Driver:
         return Trace(start / rate + times, signals, elements=scan.probes.elements)
 
     def wait(self, duration: float) -> None:
-        """Run for `duration` under the stimulus, and read nothing."""
+        """Run the machine with the chosen inputs, and read nothing.
+
+        Parameters
+        ----------
+        duration
+            Seconds to run for.
+        """
         duration = finite("duration", duration, 0)
         self.record(duration, max(duration, self.tick), record=())
 
@@ -158,9 +198,25 @@ class Driver:
         record: Record = None,
         discharge: bool = False,
     ) -> dict[str, Floats]:
-        """Apply each row of `inputs`, `wait`, and read: `{name: (rows, size)}` in and out.
+        """Apply each row of inputs in turn, wait, and read the neurons once.
 
-        Each row finds the machine as the last one left it, or at 0 V with `discharge`.
+        Parameters
+        ----------
+        inputs
+            The volts of each input by name, shape `(rows, size)`.
+        wait
+            Seconds from applying a row until its reading.
+        record
+            The populations to read, by default all: a name, a list of names, or a mapping from
+            names to the indices of some neurons, such as `{"h": [0, 2]}`.
+        discharge
+            Whether each row starts with neurons and filters at 0 V. Otherwise it finds them as the
+            row before left them.
+
+        Returns
+        -------
+        dict
+            The readings of each population in volts, shape `(rows, size)`.
         """
         config, scan = self.configuration, self._scan(record)
         ticks = round(self._span("wait", wait) * self._backend.rate)
@@ -189,7 +245,13 @@ class Driver:
         self._now = 0
 
     def skew(self, record: Record = None) -> dict[str, Floats]:
-        """Seconds from the start of a live scan of `record` until each neuron is read."""
+        """Seconds from the start of a live scan of `record` until each neuron is read.
+
+        Parameters
+        ----------
+        record
+            The populations to scan, or the indices of some neurons, as for `record`.
+        """
         scan = self._scan(record)
         return scan.by_name(self._backend.skew(scan.neurons) / self._backend.rate)
 

@@ -48,7 +48,6 @@ class RtlTransport:
         waves: StrPath | None = None,
         symbols: Symbols | None = None,
     ) -> None:
-
         def sources() -> list[Path]:
             files = bench_files(machine, board, bus, volts=waves is not None, symbols=symbols)
             return write_sources(folder, files | {f"{BENCH}.sv": top_module(BENCH, bus)})

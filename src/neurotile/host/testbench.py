@@ -36,12 +36,37 @@ def run_testbench(
     folder: StrPath | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> list[str]:
-    """Run the cocotb tests of a `.py` file on a machine's Verilog and any further `sources`.
+    """Run cocotb tests on a machine's Verilog.
 
-    In the tests, `Bench.start(dut)` loads `target` if that is a configuration. `board` has a clock
-    of 1 MHz by default. With a `bus`, there is also a `neurotile_fixture` for it, and the default
-    top module holds that and the machine. Verilator needs `back_door` if `Bench.start` is given
-    it. The other options, the result and the errors are those of `hw.run_cocotb`.
+    It raises `SimulationError` if a test fails or none runs, and `ToolError` if nothing could be
+    built or started.
+
+    Parameters
+    ----------
+    tests
+        A `.py` file of cocotb tests.
+    target
+        A configuration, which `Bench.start(dut)` then loads; or a machine, if each test brings its
+        own.
+    sources
+        Further Verilog files.
+    top
+        The name of the top module.
+    bus
+        `"wishbone"`, `"axi4-lite"`, `"spi"` or `"uart"`. It adds a `neurotile_fixture` for that
+        bus, and the default top module then holds the fixture and the machine. Without it, Python
+        drives the machine's UART pins.
+    back_door
+        Lets Verilator expose the registers that `Bench.start(dut, back_door=True)` writes.
+    board
+        The controller's clock and buffers. The default has a clock of 1 MHz.
+    simulator, waves, coverage, only, seed, folder, variables
+        As for `neurotile.hw.run_cocotb`.
+
+    Returns
+    -------
+    list of str
+        The names of the tests, which have all passed.
     """
     machine, board = machine_of(target), SIMULATED_BOARD if board is None else board
     texts = bench_files(

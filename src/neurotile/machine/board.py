@@ -18,12 +18,24 @@ _MOST = (1 << 16) - 1  # the protocol's counts and addresses have 16 bits
 
 @dataclass(frozen=True, kw_only=True)
 class ControlBoard:
-    """The figures of the board controller. The paper gives none, so all are assumed.
+    """The clock and the buffers of the controller. The paper gives none, so all are assumed.
 
-    `clock` is in Hz, and `divisor` is its cycles in one bit on the serial line. The buffers hold
-    `program` instructions, `samples` readings and `payload` bytes of a request; the last two grow
-    to hold one scan and one register. `settle` is the seconds from closing a multiplexer switch to
-    converting, and `patience` the seconds of silence after which half a frame is dropped.
+    Parameters
+    ----------
+    clock
+        The controller's clock, in hertz.
+    divisor
+        Clock cycles in one bit on the serial line.
+    program
+        The instructions that the program memory holds.
+    samples
+        The readings that the buffer holds. It is enlarged to hold one scan of all neurons.
+    payload
+        The bytes that one request may carry. It is enlarged to hold the largest register.
+    settle
+        Seconds from closing a multiplexer switch to starting the ADC.
+    patience
+        Seconds of silence on the serial line after which an unfinished frame is dropped.
     """
 
     clock: int = integer(12_000_000, low=1, high=10**9)
@@ -44,7 +56,13 @@ class ControlBoard:
         return self.clock / self.divisor
 
     def with_baud(self, baud: float) -> Self:
-        """The same board with the `divisor` for a line of `baud`, which it must meet within 1%."""
+        """The same board with its `divisor` set for another serial rate.
+
+        Parameters
+        ----------
+        baud
+            Bits a second. The clock must be able to make that rate within 1%.
+        """
         divisor = max(4, round(self.clock / positive("baud", baud)))
         if abs(self.clock / divisor / baud - 1) > 0.01:
             raise ParameterError(

@@ -84,14 +84,14 @@ class Reg(enum.IntEnum):
         return member
 
     ID = (
-        *(0x00, "r", "What this is."),
+        *(0x00, "r", "Identifies the block."),
         Bits("LENGTH", 0, 8, "bytes in IDENTITY"),
         Bits("VERSION", 8, 8, f"of this map: {VERSION}"),
         Bits("MAGIC", 16, 16, f"0x{MAGIC:04X}"),
     )
-    FINGERPRINT = 0x04, "r", "Tells machines apart. A bitstream is for one of them."
+    FINGERPRINT = 0x04, "r", "A checksum of the machine's description."
     CONTROL = (
-        *(0x08, "w", "Acts. After a reset, RESTART must come before any other write."),
+        *(0x08, "w", "Starts an action. After a reset, RESTART must come before any other write."),
         Bits("ACTION", 0, 4, "what to do", Action),
         Bits("LIVE", 4, 1, "with START or STREAM: the machine runs on during scans"),
     )
@@ -103,13 +103,13 @@ class Reg(enum.IntEnum):
         Bits("RESET", 31, 1, "there has been no RESTART since the last reset"),
     )
     ERROR = (
-        *(0x10, "r", "The first refusal since this register was last read."),
+        *(0x10, "r", "The first error since this register was last read."),
         Bits("CAUSE", 0, 3, "why an access was refused", Status),
     )
     EVENTS = 0x14, "r", "Conditions that can interrupt. Each ends with its cause.", *_flags(Event)
     IRQ_ENABLE = 0x18, "rw", "The events that raise irq.", *_flags(Event)
     PAGE = (
-        *(0x1C, "rw", "Turns to the first byte of one chip's register."),
+        *(0x1C, "rw", "Selects one chip's register, at its first byte."),
         Bits("SLOT", 0, 16, "twice the row, plus 1 for a synapse or neuron chip"),
         Bits("COLUMN", 16, 16, "the chip column"),
     )

@@ -21,11 +21,24 @@ _MASKS = tuple(f"{name}_ok" for name in _VALUES)
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Defects:
-    """The parts of `machine` that must not be used: true where a part is broken.
+    """The parts of a machine that must not be used.
 
-    `neurons` is indexed [neuron], `lines` [tile, line] and `synapses` [tile, line, neuron].
-    `crosspoints`, `north`, `south`, `east`, `west` and `filters` are shaped like the fields of
-    `Settings`, and mark switches that never close. All arrays are read-only.
+    The arrays are boolean and read-only.
+
+    Parameters
+    ----------
+    machine
+        The machine that was tested.
+    neurons
+        Whether each neuron is broken, shape `(machine.neurons,)`.
+    crosspoints, north, south, east, west
+        Whether each switch never closes, shaped like the field of that name in `Settings`.
+    filters
+        Whether each filter is broken, shaped like `Settings.filter_on`.
+    lines
+        Whether each line is broken, indexed `[tile, line]`.
+    synapses
+        Whether each synapse is broken, indexed `[tile, line, neuron]`.
     """
 
     machine: Machine
@@ -45,7 +58,13 @@ class Defects:
 
     @classmethod
     def none(cls, machine: Machine) -> Self:
-        """A flawless machine. `dataclasses.replace` adds defects to it."""
+        """A flawless machine. `dataclasses.replace` adds defects to it.
+
+        Parameters
+        ----------
+        machine
+            The machine, which sets the shapes of the arrays.
+        """
         shapes = _shapes(machine)
         return cls(machine=machine, **{name: np.zeros(shapes[name], np.bool_) for name in _PARTS})
 
@@ -62,16 +81,29 @@ class Defects:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration:
-    """The measured gains, offsets and time constants of `machine`, and the `defects` found.
+    """The measured gains, offsets and time constants of one set of chips, and its defects.
 
-    `gains` is signed, and indexed [tile, line, neuron, word]. `offsets` gives the volts added to
-    each neuron's sum. Both include the neuron's slope relative to the nominal one: a neuron's curve
-    acts on `machine.neuron.slope * (gains @ heard + offset)`, where `heard` is what synapses make
-    of their lines. `taus` gives each filter's time constant over the nominal, and is shaped like
-    `Settings.filter_tau`.
+    Gains and offsets include the neuron's slope relative to the nominal one: a neuron's curve acts
+    on `machine.neuron.slope * (gains @ lines + offset)`, where `lines` are the lines' voltages
+    after any synapse curve. All arrays are read-only.
 
-    Where `gains_ok`, `offsets_ok` or `taus_ok` is false, the measurement failed or was not made,
-    and the array holds the nominal value. All arrays are read-only.
+    Parameters
+    ----------
+    machine
+        The machine that was measured.
+    gains
+        The signed gain of each synapse for each word that it can store, indexed `[tile, line,
+        neuron, word]`.
+    offsets
+        The volts added to each neuron's sum.
+    taus
+        The ratio of each filter's time constant to the nominal one, shaped like
+        `Settings.filter_tau`.
+    gains_ok, offsets_ok, taus_ok
+        Whether each synapse, neuron and filter was measured. Where one is false, the measurement
+        failed or was not made, and the array holds the nominal value.
+    defects
+        The parts that were found to be broken.
     """
 
     machine: Machine
@@ -102,21 +134,39 @@ class Calibration:
 
     @classmethod
     def nominal(cls, machine: Machine) -> Self:
-        """What a perfect machine would measure. `dataclasses.replace` changes parts of it."""
+        """What a perfect machine would measure. `dataclasses.replace` changes parts of it.
+
+        Parameters
+        ----------
+        machine
+            The machine, which sets the shapes and the nominal values.
+        """
         shapes = _shapes(machine)
         values = _nominal(machine) | dict.fromkeys(_MASKS, True)
         arrays = {name: np.broadcast_to(value, shapes[name]) for name, value in values.items()}
         return cls(machine=machine, defects=Defects.none(machine), **arrays)
 
     def save(self, path: StrPath) -> None:
-        """Write a `.ntcal` file."""
+        """Write a `.ntcal` file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         arrays = {name: getattr(self, name) for name in (*_VALUES, *_MASKS)}
         arrays |= {f"defects.{name}": getattr(self.defects, name) for name in _PARTS}
         calibration_file.write(path, self.machine, arrays)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read a `.ntcal` file."""
+        """Read a `.ntcal` file.
+
+        Parameters
+        ----------
+        path
+            The file to read.
+        """
         machine, arrays = calibration_file.read(path)
         try:
             masks = {name: arrays[f"defects.{name}"] for name in _PARTS}

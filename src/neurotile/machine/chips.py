@@ -22,6 +22,23 @@ class NeuronChip:
     `f(s)` is 0 for `s <= 0`, and `min(floor + slope * s, ceiling)` above. With a `curve`,
     it is `curve(slope * s)` for `s <= 0`, and `curve(floor + slope * s)` above. The curve then
     sets the range of the output, in place of `ceiling`.
+
+    Parameters
+    ----------
+    neurons
+        How many neurons are on a chip.
+    ceiling
+        The highest output, in volts.
+    slope
+        The gain from the sum to the output.
+    tau
+        The neurons' time constant, in seconds.
+    floor_bits
+        The width of the register that sets the floor of all the chip's neurons.
+    floor_step
+        Volts of floor for each count of that register.
+    curve
+        A transfer curve to use in place of the threshold-linear one.
     """
 
     neurons: int = integer(16, low=1, high=256)  # published
@@ -51,8 +68,15 @@ class NeuronChip:
 class SynapseChip:
     """An array of signed gains from `lines` vertical tracks to the neurons of its tile.
 
-    With a `curve`, a synapse multiplies `curve(line)` by its gain. The reference line is heard
-    as it is, so thresholds keep their values.
+    Parameters
+    ----------
+    lines
+        How many input lines a chip has.
+    gains
+        The gains that a synapse can be set to.
+    curve
+        A nonlinearity at each synapse's input: the gain then multiplies `curve(line)`. It does not
+        apply to the reference line, so thresholds keep their values.
     """
 
     lines: int = integer(32, low=1, high=1024)  # published
@@ -67,7 +91,16 @@ class SynapseChip:
 class SwitchChip:
     """A crosspoint array with a cut switch on every exit. Some eastern cuts can be filters.
 
-    `tracks` are the horizontal ones; the vertical ones are `SynapseChip.lines`.
+    Parameters
+    ----------
+    tracks
+        How many horizontal tracks a chip has. The vertical ones are `SynapseChip.lines`.
+    filters
+        How many of its eastern cuts can be a low-pass filter.
+    tau_bits
+        The width of the code that selects a filter's time constant.
+    tau_min, tau_max
+        The shortest and the longest time constant, in seconds.
     """
 
     tracks: int = integer(32, low=1, high=1024)  # published
@@ -93,7 +126,15 @@ class SwitchChip:
 
 @dataclass(frozen=True, kw_only=True)
 class Converter:
-    """An ADC or a DAC whose codes divide 0 V to `full_scale` evenly."""
+    """An ADC or a DAC whose codes divide 0 V to `full_scale` evenly.
+
+    Parameters
+    ----------
+    bits
+        The resolution, in bits.
+    full_scale
+        The range, in volts. The highest code stands for one step less.
+    """
 
     bits: int = integer(12, low=1, high=16)  # assumed
     full_scale: float = parameter(4.096, "V")  # assumed
@@ -107,13 +148,25 @@ class Converter:
         return self.full_scale / (1 << self.bits)
 
     def encode(self, volts: ArrayLike) -> NDArray[np.uint16]:
-        """The nearest codes; voltages out of range get the end codes."""
+        """The nearest codes; voltages out of range get the end codes.
+
+        Parameters
+        ----------
+        volts
+            Values of any shape, in volts.
+        """
         codes = np.asarray(np.asarray(volts, dtype=np.float64) / self.step)
         np.rint(codes, out=codes)
         return np.clip(codes, 0, (1 << self.bits) - 1, out=codes).astype(np.uint16)
 
     def decode(self, codes: ArrayLike) -> NDArray[np.float64]:
-        """The voltages of codes."""
+        """The voltages of codes.
+
+        Parameters
+        ----------
+        codes
+            Whole codes of any shape, from 0 to `2**bits - 1`.
+        """
         return np.asarray(codes, dtype=np.float64) * self.step
 
 

@@ -18,6 +18,15 @@ class Configuration:
 
     It is immutable. To change a switch or a weight, edit `settings()` and pass the result to
     `with_settings`.
+
+    Parameters
+    ----------
+    machine
+        The machine that the bits are for.
+    bits
+        The content of every chip's register, one chip after another.
+    symbols
+        The names of the inputs and populations, and what drives each pad.
     """
 
     machine: Machine
@@ -36,7 +45,13 @@ class Configuration:
         return Settings.from_bits(self.machine, self.bits)
 
     def with_settings(self, settings: Settings) -> "Configuration":
-        """A configuration with the same names and other bits."""
+        """A configuration with the same names and other bits.
+
+        Parameters
+        ----------
+        settings
+            The result of `settings()`, after editing.
+        """
         if not isinstance(settings, Settings) or settings.machine != self.machine:
             raise ParameterError(
                 f"these are not the Settings of {self.machine!r}; start from config.settings()"
@@ -44,12 +59,24 @@ class Configuration:
         return Configuration(self.machine, settings.to_bits(), self.symbols)
 
     def save(self, path: StrPath) -> None:
-        """Write a `.ntc` file."""
+        """Write a `.ntc` file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         ntc.write(path, self.machine, self.bits, self.symbols)
 
     @staticmethod
     def load(path: StrPath) -> "Configuration":
-        """Read a `.ntc` file."""
+        """Read a `.ntc` file.
+
+        Parameters
+        ----------
+        path
+            The file to read.
+        """
         return Configuration(*ntc.read(path))
 
     def __eq__(self, other: object) -> bool:

@@ -24,10 +24,10 @@ class Curve:
 
     Parameters
     ----------
-    x : array_like, shape (points,)
+    x
         Volts in, strictly rising. There are from 2 to 131,072 points.
-    y : array_like, shape (points,)
-        Volts out. They may fall, and may be negative.
+    y
+        Volts out, one for each `x`. They may fall, and may be negative.
 
     Examples
     --------
@@ -67,6 +67,11 @@ class Curve:
 
         Units in its header, such as `Vin (mV)`, are converted to volts. The input comes
         first, unless the header says otherwise, as in `Vout,Vin` or `y,x`.
+
+        Parameters
+        ----------
+        path
+            A text file of columns, such as a CSV.
         """
         from neurotile._files.columns import read_volts
 
@@ -88,7 +93,13 @@ class Curve:
             raise FileError(f"{path}: {error}") from None
 
     def __call__(self, volts: Any) -> Any:
-        """The curve's value, in volts, at each of `volts`."""
+        """The curve's value, in volts, at each of `volts`.
+
+        Parameters
+        ----------
+        volts
+            Inputs in volts, as a number or as a NumPy or JAX array.
+        """
         xp = volts.__array_namespace__() if hasattr(volts, "__array_namespace__") else np
         # Given NumPy's arrays, JAX would keep them in the precision of their first use.
         return xp.interp(volts, xp.asarray(self._x), xp.asarray(self._y))

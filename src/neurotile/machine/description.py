@@ -27,7 +27,7 @@ class Machine:
     Parameters
     ----------
     rows, columns
-        Of tiles. There are `rows + 1` rows of switch chips.
+        The size of the grid of tiles. There are `rows + 1` rows of switch chips.
     neuron, synapse, switch
         The three kinds of chip.
     synapse_chips, line_modules
@@ -111,17 +111,35 @@ class Machine:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`. Absent keys take their defaults."""
+        """The inverse of `to_dict`. Absent keys take their defaults.
+
+        Parameters
+        ----------
+        values
+            The fields by name, with a nested mapping for each chip and converter.
+        """
         machine: Self = _build(cls, values)
         return machine
 
     def save(self, path: StrPath) -> None:
-        """Write a TOML file, as `--machine` reads it."""
+        """Write a TOML file, as `--machine` reads it.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         write_toml(path, {"format": format_for(self), **figures_of(self)})
 
     @staticmethod
     def load(path: StrPath) -> "Machine":
-        """Read a TOML file. Figures that it leaves out take their defaults."""
+        """Read a TOML file. Figures that it leaves out take their defaults.
+
+        Parameters
+        ----------
+        path
+            The file to read. A curve's file that it names is looked for beside it.
+        """
         return read_machine(path)
 
     def __repr__(self) -> str:

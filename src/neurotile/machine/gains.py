@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurotile._checks.arrays import real
 from neurotile._checks.scalars import finite, positive
 from neurotile.errors import ParameterError
 
@@ -20,6 +21,13 @@ class GainCode:
 
     Each low bit of a code switches one of `mirrors` into a sum, and the high bits pick one of
     `ranges` to multiply it. Without mirrors, `ranges` is a plain table.
+
+    Parameters
+    ----------
+    mirrors
+        The gain of each current mirror, from the lowest bit up.
+    ranges
+        The factors that the high bits choose from. Their number must be a power of two.
     """
 
     mirrors: tuple[float, ...]
@@ -49,7 +57,14 @@ class GainCode:
 
     @classmethod
     def from_table(cls, gains: Iterable[float]) -> Self:
-        """Any magnitudes, in code order. Zero is put first if absent, and fills spare codes."""
+        """A code that selects from any table of magnitudes.
+
+        Parameters
+        ----------
+        gains
+            Magnitudes of gain, in the order of their codes. Zero is put first if it is absent, and
+            fills any spare codes.
+        """
         table = list(gains)
         if not table or table[0] != 0:
             table.insert(0, 0.0)
@@ -89,17 +104,37 @@ class GainCode:
         return float(self.table.max())
 
     def decode(self, words: ArrayLike) -> NDArray[np.float64]:
-        """Signed gains of synapse words: the magnitude code, with the sign bit above it."""
+        """The signed gains that synapse words stand for.
+
+        Parameters
+        ----------
+        words
+            Codes as in `Settings.weights`: the magnitude's code, with the sign bit above it.
+        """
         return np.asarray(np.concatenate([self.table, 0.0 - self.table])[np.asarray(words)])
 
     def nearest(self, gains: ArrayLike) -> NDArray[np.float64]:
-        """The nearest signed gains that one synapse holds. A tie goes to the smaller magnitude."""
-        gains = np.asarray(gains, dtype=np.float64)
+        """The nearest signed gains that one synapse holds. A tie goes to the smaller magnitude.
+
+        Parameters
+        ----------
+        gains
+            Signed gains, of any shape.
+        """
+        gains = real("gains", gains).astype(np.float64, copy=False)
         return np.asarray(np.sign(gains) * self.levels[nearest_level(self.levels, gains)] + 0.0)
 
     def encode(self, gains: ArrayLike) -> NDArray[np.uint16]:
-        """The words of the `nearest` gains."""
-        gains = np.asarray(gains, dtype=np.float64)
+        """The synapse words of the `nearest` gains, as `Settings.weights` holds them.
+
+        Parameters
+        ----------
+        gains
+            Signed gains, of any shape.
+        """
+        gains = real("gains", gains).astype(np.float64, copy=False)
+        if np.isnan(gains).any():
+            raise ParameterError("gains holds nan, which no synapse can store; give numbers")
         code = self._codes[nearest_level(self.levels, gains)]
         return np.asarray(code | ((gains < 0) & (code > 0)) << self.bits, dtype=np.uint16)
 

@@ -55,7 +55,7 @@ class Command(Documented):
     STREAM = 10, "As `START`, but the program is a queue, and stays open for more."
     APPEND = 11, "Adds 32-bit instructions to an open stream. An empty payload closes it."
     DROP = 12, "Frees the oldest *argument* readings. `FETCH` then counts from the next."
-    WATCH = 13, "Arms the events in *argument*. Replies with the queue's room and the events."
+    WATCH = 13, "Enables the events in *argument*. Replies with the queue's room and the events."
 
 
 QUERIES = (Command.HELLO, Command.READ, Command.STATUS, Command.FETCH, Command.WATCH)
@@ -71,7 +71,7 @@ class Status(Documented):
     RANGE = 3, "the page, address, length or neuron does not exist on this board"
     BUSY = 4, "a program is running"
     RESET = 5, "the board has been reset since the last HELLO"
-    INTERRUPT = 6, "this is no reply: an armed event has come"
+    INTERRUPT = 6, "not a reply: an enabled event has occurred"
 
 
 class Flag(Documented):
@@ -159,14 +159,26 @@ _STUFFED = re.compile(b"%c(.)" % ESCAPE, re.DOTALL)
 
 
 def frame(body: bytes) -> bytes:
-    """The bytes on the wire for the body of a request or a reply: checked, stuffed and marked."""
+    """A request or a reply as it goes on the wire, with its CRC, escapes and delimiters.
+
+    Parameters
+    ----------
+    body
+        The sequence number; the command and its argument, or the status; and any data.
+    """
     plain = body + _checksum(body).to_bytes(2, "big")
     stuffed = _SPECIAL.sub(lambda match: bytes([ESCAPE, match[0][0] ^ FLIP]), plain)
     return bytes([BEGIN, *stuffed, END])
 
 
 def unframe(data: bytes) -> bytes | None:
-    """The body of the frame that ends `data`, or None if it is damaged."""
+    """The body of the frame that ends `data`, or None if it is damaged.
+
+    Parameters
+    ----------
+    data
+        Bytes from the wire, up to and including a frame's last byte.
+    """
     _, begin, rest = data.rpartition(bytes([BEGIN]))
     if not begin or not rest.endswith(bytes([END])):
         return None

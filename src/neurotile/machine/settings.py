@@ -17,31 +17,63 @@ SWITCHES = ("crosspoints", "north", "south", "east", "west")
 
 @dataclass(eq=False, kw_only=True)
 class Settings:
-    """Every register field of every chip. docs/hardware.md says what each field means.
+    """Every register field of every chip, as arrays that can be edited.
 
-    The switch fields start with the axes [switch row, chip column].
+    Get one from `Configuration.settings`. The fields of the switch chips begin with the axes
+    `[switch row, chip column]`, written below as `...`.
+
+    Attributes
+    ----------
+    machine
+        The machine that they are for.
+    crosspoints
+        Whether each crosspoint is closed, `[..., horizontal track, vertical track]`.
+    north, south, east, west
+        Whether the cut on that side of each track is closed, `[..., track]`.
+    filter_on, filter_west
+        Whether each filter is in use, and whether it drives westward, `[..., filter]`.
+    filter_tau
+        The code of each filter's time constant: an index into `machine.switch.taus`.
+    weights
+        The word of each synapse, `[tile, line, neuron]`. `GainCode` converts to and from gains.
+    floors
+        The code of each tile's floor: an index into `machine.neuron.floors`.
     """
 
     machine: Machine
-    crosspoints: NDArray[np.bool_]  # [..., horizontal track, vertical track]
-    north: NDArray[np.bool_]  # [..., vertical track]
+    crosspoints: NDArray[np.bool_]
+    north: NDArray[np.bool_]
     south: NDArray[np.bool_]
-    east: NDArray[np.bool_]  # [..., horizontal track]
+    east: NDArray[np.bool_]
     west: NDArray[np.bool_]
-    filter_on: NDArray[np.bool_]  # [..., filter]
+    filter_on: NDArray[np.bool_]
     filter_west: NDArray[np.bool_]
     filter_tau: NDArray[np.unsignedinteger[Any]]
-    weights: NDArray[np.unsignedinteger[Any]]  # [tile, line, neuron]
-    floors: NDArray[np.unsignedinteger[Any]]  # [tile]
+    weights: NDArray[np.unsignedinteger[Any]]
+    floors: NDArray[np.unsignedinteger[Any]]
 
     @classmethod
     def blank(cls, machine: Machine) -> Self:
-        """Every switch open and every gain zero."""
+        """Every switch open and every gain zero.
+
+        Parameters
+        ----------
+        machine
+            The machine, which sets the shapes of the arrays.
+        """
         return cls.from_bits(machine, bytes(layout_of(instance("machine", machine, Machine)).size))
 
     @classmethod
     def from_bits(cls, machine: Machine, bits: bytes) -> Self:
-        """Decode a bitstream."""
+        """Decode a bitstream.
+
+        Parameters
+        ----------
+        machine
+            The machine that the bitstream is for.
+        bits
+            The bitstream, as in `Configuration.bits`.
+        """
         check_length(machine, bits)
         layout = layout_of(machine)
         stream = np.frombuffer(bits, dtype=np.uint8)

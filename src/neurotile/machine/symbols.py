@@ -17,9 +17,14 @@ REFERENCE = -1
 class Symbols:
     """The symbol table of a configuration.
 
-    `inputs` gives the size of each input; their elements, in order, are the host's channels.
-    `populations` gives the machine's neuron for each element of each population.
-    `pads` gives the channel, or −1 for the reference, that the host drives each used pad with.
+    Parameters
+    ----------
+    inputs
+        The size of each input, by name. Their elements, in order, are the host's channels.
+    populations
+        For each population, the machine's number of each of its neurons.
+    pads
+        For each pad in use, the channel that drives it, or −1 for the reference.
     """
 
     inputs: Mapping[str, int] = field(default_factory=dict)
@@ -53,7 +58,13 @@ class Symbols:
         return sum(self.inputs.values())
 
     def channel_name(self, channel: int) -> str:
-        """A channel as the user knows it, such as `x[1]`."""
+        """A channel as the user knows it, such as `x[1]`.
+
+        Parameters
+        ----------
+        channel
+            Its number, from 0, or −1 for the reference.
+        """
         if channel == REFERENCE:
             return "the reference"
         channel = whole("channel", channel, 0, self.channels - 1)
@@ -64,7 +75,13 @@ class Symbols:
         raise AssertionError("the sizes add up to `channels`")
 
     def neuron_name(self, neuron: int) -> str:
-        """A neuron as the user knows it, such as `h[2]`, or else by its number."""
+        """A neuron as the user knows it, such as `h[2]`, or else by its number.
+
+        Parameters
+        ----------
+        neuron
+            Its number on the machine.
+        """
         for name, neurons in self.populations.items():
             if neuron in neurons:
                 return f"{name}[{neurons.index(neuron)}]"

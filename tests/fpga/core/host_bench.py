@@ -86,7 +86,7 @@ async def a_host_watches_and_changes_weights_between_steps(dut):
     assert {address >> 24 for address in changes} == {0, 1}
     for address, word in changes.items():
         await order(access, Register.ADDRESS, address)
-        assert CORE.changes(CONFIG, DOUBLED)[address] == await access(Register.WORD)
+        assert CORE.changes(CONFIG, old=DOUBLED)[address] == await access(Register.WORD)
         await order(access, Register.WORD, word)
         assert await access(Register.WORD) == word
     assert abs(await watch(17) - 0.25) < 1e-3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import neurotile as nt
-from neurotile.errors import ParameterError
+from neurotile.errors import ClippingWarning, ParameterError
 from neurotile.fpga import Core, Emulator
 from neurotile.hw import convert, run_cocotb
 from neurotile.learn import compile_trainable, rewrite
@@ -109,6 +109,7 @@ def test_the_emulator_is_the_least_that_keeps_time():
         ({"rate": 1e6}, "a frame lasts 0.1 steps"),
         ({"record": ["gg"]}, "no population 'gg'; did you mean 'g'"),
         ({"record": "g[2]"}, "as 'g' has 2 elements"),
+        ({"record": {"g": [1]}}, 'write one element as "x.3."'),
         ({"order": "x[1]"}, "leaves out x.0.; name every input"),
         ({"order": ["x", "x[1]"]}, "x.1. is driven twice"),
         ({"bus": "uart"}, "bus cannot be 'uart'"),
@@ -128,3 +129,15 @@ def test_the_model_and_the_changes_refuse_what_is_not_the_cores():
             core.predict(np.array(frames))
     with pytest.raises(ParameterError, match="another machine, other names"):
         core.changes(tangle(3, 2))
+    with pytest.raises(ParameterError, match="rows of one length"):
+        core.predict([[1, 2], [3]])
+
+
+def test_a_voltage_that_has_no_code_is_not_encoded_in_silence():
+    core = Core(two_layers(), clock=30_000_000)
+    assert core.encode([0, 1, 4.096]).tolist() == [0, 8000, 32767]
+    for volts, code in ((-1, 0), (5, 32767)):
+        with pytest.warns(ClippingWarning, match=f"{volts} V is beyond the core's range"):
+            assert core.encode(volts) == code
+    with pytest.raises(ParameterError, match="volts holds nan"):
+        core.encode([1, np.nan])

@@ -105,5 +105,5 @@ def test_a_build_meets_timing_and_its_netlist_runs_from_power_up(name, make, clo
     if name == "ulx3s":  # whose LEDs light when high
         harness = harness.replace("~dark", "dark")
     (source := tmp_path / "simulated.v").write_text(simulable(tmp_path, board.family) + harness)
-    variables = hand_over(partial(Standalone, make(), board, wiring), tmp_path)
+    variables = hand_over(partial(Standalone, make(), board, wiring=wiring), tmp_path)
     run_cocotb(BENCH.with_name("netlist_bench.py"), source, "harness", variables=variables)

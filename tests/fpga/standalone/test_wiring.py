@@ -117,7 +117,7 @@ def test_a_wrong_wiring_is_refused_with_its_place(tables, words):
     general = {*tables} & {"devices", "rate", "rates", "lost"}
     wiring = {"devices": devices} | tables if general else {"devices": devices | tables}
     with pytest.raises(ParameterError, match=words):
-        Standalone(two_layers(), "icebreaker", wiring)
+        Standalone(two_layers(), "icebreaker", wiring=wiring)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_microphone_is_never_clocked_outside_its_data_sheet(mic, rate, clock, 
     devices = {"mic": mic | {"serves": "x[0]"}, "adc": ADC | {"serves": "x[1]"}, "leds": LEDS}
     board = replace(Board.named("icebreaker"), clock=int(clock))
     with pytest.raises(ParameterError, match=words):
-        Standalone(two_layers(), board, {"rate": rate, "devices": devices})
+        Standalone(two_layers(), board, wiring={"rate": rate, "devices": devices})
 
 
 def test_a_recogniser_needs_no_wiring_and_keeps_its_rate_and_scale(tmp_path):
@@ -148,7 +148,7 @@ def test_a_recogniser_needs_no_wiring_and_keeps_its_rate_and_scale(tmp_path):
 
     devices = {"mic": {"kind": "pdm", "serves": "cochlea"}, "h": {"kind": "host"}}
     with pytest.raises(ParameterError, match=r"work at 62\.5 frames a second"):
-        Standalone(words.recogniser(), "ulx3s", {"rate": 100, "devices": devices})
+        Standalone(words.recogniser(), "ulx3s", wiring={"rate": 100, "devices": devices})
     net = nt.Network()
     net.connect(net.input("cochlea", 16), net.population("word", 10), np.eye(10, 16))
     with pytest.raises(ParameterError, match="the cochlea and the spotter span"):
@@ -159,12 +159,14 @@ def test_a_signals_name_stays_text_in_the_table():
     config, name = two_layers(), "a|b`\n# c"
     symbols = Symbols({"x": 2}, {name: config.symbols.populations["g"]}, config.symbols.pads)
     wiring = {"devices": {"adc": ADC, "leds": LEDS | {"serves": name}}}
-    design = Standalone(nt.Configuration(config.machine, config.bits, symbols), "ulx3s", wiring)
-    assert r"| out | shows `a\|b' # c[1]` |" in design.table
+    design = Standalone(
+        nt.Configuration(config.machine, config.bits, symbols), "ulx3s", wiring=wiring
+    )
+    assert r"| out | shows `a\|b' # c[1]` |" in design.wiring_table
 
 
 def test_the_model_refuses_what_no_sensor_could_give():
-    design = Standalone(two_layers(), "icebreaker", {"devices": {"adc": ADC, "leds": LEDS}})
+    design = Standalone(two_layers(), "icebreaker", wiring={"devices": {"adc": ADC, "leds": LEDS}})
     for sensed, words_ in [
         ({}, "nothing for 'adc'"),
         ({"dac": []}, "no sensor 'dac'"),
@@ -188,3 +190,13 @@ def test_the_command_writes_a_core_for_a_design_in_verilog():
 
 def test_the_manual_gives_the_registers_as_they_are():
     assert register_table() in (ROOT / "docs" / "core.md").read_text(encoding="utf-8")
+
+
+def test_a_wiring_in_python_may_hold_tuples():
+    held = {"kind": "constant", "serves": "x", "volts": (1, 2)}
+    shown = {"kind": "pwm", "serves": "g", "pins": {"out": ("pmod_1:2", "pmod_1:1")}}
+    design = Standalone(two_layers(), "icebreaker", wiring={"devices": {"a": held, "b": shown}})
+    assert design.pins["b_out[0]"] == "pmod_1:2"
+    assert "`x[0]` at 1 V, `x[1]` at 2 V" in design.wiring_table
+    with pytest.raises(ParameterError, match="no sensor sets the length"):
+        design.predict()
