@@ -60,6 +60,11 @@ class Waveform(NamedTuple):
         kept = _enclosing(self.times, start, stop)
         return Waveform(self.times[kept], self.values[kept])
 
+    def by_input(self, sizes: Mapping[str, int]) -> dict[str, tuple[Floats, Floats]]:
+        """The channels as a pair `(times, values)` for each input."""
+        parts = np.split(self.values, np.cumsum(list(sizes.values()), dtype=int), axis=1)
+        return {name: (self.times, part) for name, part in zip(sizes, parts, strict=False)}
+
 
 def _enclosing(times: Array, start: float, stop: float) -> slice:
     first = max(int(times.searchsorted(start, "right")) - 1, 0)

@@ -34,6 +34,7 @@ RECORDS = {  # returned to users, who need their members but never their names
     "models.cascade.tree": ("Pass",),
     "process.cost.bill": ("Item",),
     "process.cost.digital": ("Digital",),
+    "process.supply": ("PoweredRun",),
     "sim.blocks.block": ("Run",),
     "sim.blocks.diagram": ("Branch",),
     "sim.blocks.rest": ("Equilibrium",),

@@ -153,9 +153,20 @@ def compiled(network: "Network", path: Path | None, **options: Any) -> "Compiled
             return compile(network, **options)
         except CompileError as error:
             error.args = (f"{path}: {error}",) if path else error.args
-            if isinstance(error, FitError) and error.alternative:
-                error.args = (f"{error}; {_asking_for(error.alternative, options['machine'])}",)
+            if isinstance(error, FitError) and (flags := _advice(error.alternative, options)):
+                error.args = (f"{error}; {flags}",)
             raise
+
+
+def _advice(alternative: "Machine | None", options: dict[str, Any]) -> str:
+    """What to type when a network does not fit the machine that the options gave."""
+    if alternative:
+        return _asking_for(alternative, options["machine"])
+    if options.get("constraints"):
+        return f"enlarge the [machine] in {options['constraints']}, or leave --constraints out"
+    if options.get("machine") and not options.get("calibration"):
+        return "raise --rows and --columns, or leave them and --machine out"
+    return ""
 
 
 def _asking_for(machine: "Machine", given: "Machine") -> str:

@@ -43,7 +43,8 @@ def congested(machine: Machine, shape: Shape, occupancy: Ints, rounds: int) -> R
     row, column = np.unravel_index(np.argmax(congestion), congestion.shape)
     across = excess[row + 1, column + 1, : shape.tracks].sum()
     if 2 * across >= congestion[row, column]:
-        kind, supply, remedy = "horizontal", machine.switch.tracks, "SwitchChip tracks or filters"
+        kind, supply = "horizontal", machine.switch.tracks
+        remedy = "switch.tracks or switch.filters"
     else:
         kind, supply, remedy = "vertical", machine.synapse.lines, "line_modules or synapse_chips"
     return RoutingError(

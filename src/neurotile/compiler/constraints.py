@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from neurotile._checks.names import by_name, lookup, name_of
-from neurotile._checks.scalars import instance, one_of, whole
+from neurotile._checks.scalars import choices, instance, one_of, whole
+from neurotile._display.words import some
 from neurotile._files.disk import StrPath, write_text
 from neurotile._files.toml import check_format, read_toml
-from neurotile.errors import FileError, ParameterError
-from neurotile.machine import Machine
+from neurotile.errors import CompileError, FileError, ParameterError
+from neurotile.machine import Configuration, Machine
 from neurotile.machine.description import FORMAT, figures_of, format_for
 from neurotile.network import Input, Population
 
@@ -131,6 +132,78 @@ def constraints_for(machine: Machine | None, given: object) -> Constraints | Non
             f"not for {machine!r}; use their machine, or change the one that they name"
         )
     return pins
+
+
+def constraints_on(config: Configuration, given: object, *, routed: bool = True) -> Constraints:
+    """As `constraints_for`, and refuse pins that the configuration's network could not meet."""
+    machine, symbols = config.machine, config.symbols
+    pins = constraints_for(machine, given) or Constraints(machine)
+    if not pins.neurons and not pins.pads:
+        return pins
+    sizes = {name: len(neurons) for name, neurons in symbols.populations.items()}
+    heard = {symbols.channel_name(channel) for channel in symbols.pads.values()}
+    floors = config.settings().floors * machine.neuron.floor_step
+    tiles: dict[Tile, dict[str, float]] = {}
+    try:
+        for name in pins.pads:
+            element_of(name, "input", symbols.inputs)
+            if routed and name not in heard:
+                raise unheard(name)
+        for name, tile in pins.neurons.items():
+            owner, index = element_of(name, "population", sizes)
+            place = symbols.populations[owner][index] // machine.neuron.neurons
+            tiles.setdefault(tile, {})[name] = floors[place]
+        for tile, members in tiles.items():
+            check_sharing(tile, members, machine.neuron.neurons)
+    except CompileError as error:
+        if pins is not given:
+            error.args = (f"{given}: {error}",)
+        raise
+    return pins
+
+
+def element_of(
+    name: object, kind: str, sizes: Mapping[str, int], asked: str = "the constraints pin"
+) -> tuple[str, int]:
+    """The owner and the index in a name such as "h[2]". `asked` begins a refusal."""
+    if not isinstance(name, str) or not (parts := ELEMENT.fullmatch(name)):
+        raise ParameterError(f'{name!r:.80} names no single element; write it like "h[0]"')
+    owner, index = parts[1], int(parts[2])
+    if owner not in sizes:
+        raise CompileError(
+            f"{asked} {name}, but the network has no {kind} {owner!r}; {choices(owner, sizes)}"
+        )
+    if index >= sizes[owner]:
+        raise CompileError(
+            f"{asked} {name}, but {owner!r} ends at {owner}[{sizes[owner] - 1}]; correct the name"
+        )
+    return owner, index
+
+
+def unheard(name: str) -> CompileError:
+    """The refusal of a pin for an input that needs no pad."""
+    return CompileError(
+        f"the constraints pin {name} to a pad, but no neuron hears it; remove that pin"
+    )
+
+
+def check_sharing(tile: Tile, floors: Mapping[str, float], places: int, fault: str = "") -> None:
+    """Refuse neurons, given with their floors in volts, that cannot share a tile.
+
+    `fault` is a further reason, if the caller knows one.
+    """
+    first, *others = floors
+    if len(floors) > places:
+        listed = some(floors, 3)
+        fault = f"it has room for {places} neurons, not the {len(floors)} pinned there ({listed})"
+    elif odd := [name for name in others if floors[name] != floors[first]]:
+        one, other = (f"{name} has {floors[name]:g} V" for name in (first, odd[0]))
+        fault = f"its neurons share one floor, but {one} and {other}"
+    if fault:
+        raise CompileError(
+            f"the constraints cannot be met in the tile at row {tile[0]}, column {tile[1]}: "
+            f"{fault}; pin some of them to another tile"
+        )
 
 
 def _by_element(kind: str, given: Any) -> dict[str, Any]:

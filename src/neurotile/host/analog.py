@@ -68,3 +68,16 @@ class Analog:
         line = np.append(self._line, volts)
         self._line = float(line[-1])
         return self.converters.adc(volts, line[:-1], settling)
+
+
+class SolvedAnalog(Analog):
+    """One set of chips that the solver always runs, even where a closed form could."""
+
+    solver: Simulator  # from the first `load`
+
+    def load(self, config: Configuration) -> None:
+        """Change the settings and the pads at this instant."""
+        if self._running is None:
+            self._running = self.solver = _Solved(config, device=self._device, seed=self._seed)
+        else:
+            self.solver.reconfigure(config)

@@ -1,7 +1,7 @@
 """What the driver asks of a back end."""
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from neurotile._checks.arrays import Ints
 from neurotile.machine import Configuration, ControlBoard, Machine
 from neurotile.machine.board import ScanTiming
+from neurotile.sim.probes import Record
+from neurotile.sim.stimulus import Waveform
+from neurotile.sim.trace import Trace
 
 Codes = NDArray[np.uint16]
 
@@ -105,6 +108,14 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Free whatever the back end holds."""
+
+
+@runtime_checkable
+class Follower(Protocol):
+    """A back end whose inputs can move smoothly, and need no staircase."""
+
+    def follow(self, inputs: Waveform, duration: float, sample: float, record: Record) -> Trace:
+        """Run under some inputs, whose times are seconds from now."""
 
 
 def scan_skew(probes: Ints, timing: ScanTiming) -> Ints:

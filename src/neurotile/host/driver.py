@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from neurotile._checks.arrays import Floats, Ints
 from neurotile._checks.scalars import finite, positive
 from neurotile.errors import ConfigurationError, HostError, ParameterError
-from neurotile.host.backend import Backend, Codes, Schedule
+from neurotile.host.backend import Backend, Codes, Follower, Schedule
 from neurotile.host.staircase import Encoder, staircase
 from neurotile.machine import Configuration, Machine, Settings
 from neurotile.machine.configuration import require_configuration
+from neurotile.sim.clock import to_ticks
 from neurotile.sim.conversion import warn_of_adc_range
 from neurotile.sim.probes import Probes, Record, Timetable, check_memory
-from neurotile.sim.stimulus import Inputs, Stimulus, constant_rows
+from neurotile.sim.stimulus import Inputs, Stimulus, Waveform, constant_rows
 from neurotile.sim.trace import Trace
 
 
@@ -164,6 +165,13 @@ class Driver:
         times = np.arange(count) * sample
         scans = np.rint(times * rate).astype(np.int64)
         end = max(round(duration * rate), int(scans[-1]))
+        if isinstance(self._backend, Follower) and not self._pending:
+            knots, volts = self._stimulus.table(*to_ticks(np.array([start, start + end]) / rate))
+            ahead = Waveform(knots / 1e12 - start / rate, volts)
+            with self._talking():
+                trace = self._backend.follow(ahead, duration, sample, record)
+            self._now += end
+            return Trace(start / rate + times, trace, elements=trace.elements)
         if live:
             length = int(self._backend.skew(scan.neurons).max(initial=0)) + 2
             if length > np.diff(scans).min(initial=length):

@@ -42,6 +42,13 @@ class Netlist:
         """How many signals."""
         return self.first_filter + len(self.filter_sites)
 
+    def origins(self) -> Indices:
+        """For each signal, the one that it was before any chain of filters."""
+        origins = np.append(np.arange(self.first_filter, dtype=np.int32), self.filter_sources)
+        for _ in range(len(self.filter_sources).bit_length()):
+            origins = origins[origins]
+        return origins
+
 
 def trace_nets(settings: Settings, symbols: Symbols) -> Netlist:
     """Find the signal on every wire. Raise `ConfigurationError` if two drivers meet."""

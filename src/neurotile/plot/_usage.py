@@ -44,12 +44,7 @@ class Usage:
         for group, members in enumerate(symbols.populations.values(), start=len(sizes)):
             groups[nets.first_neuron + np.array(members, np.intp)] = group
             self.neurons[list(members)] = True
-        # A filtered signal keeps the group of its source, through any chain of filters.
-        origins = np.arange(nets.signals)
-        origins[nets.first_filter :] = nets.filter_sources
-        for _ in range(len(nets.filter_sources).bit_length()):
-            origins = origins[origins]
-        self.wire_groups = groups[origins][nets.wires]
+        self.wire_groups = groups[nets.origins()][nets.wires]
         self.neuron_groups = groups[nets.first_neuron : nets.first_filter]
 
     def summary(self, *, routed: bool = True) -> str:

@@ -1,8 +1,7 @@
-// Connects the pointer, the keyboard and the controls to the state.
+// Connects the keyboard and the controls to the state, and starts the page.
 
-const SLOP = 4; // pixels that a click may wander
-const GRAB = 24; // pixels a chip: farther out, dragging always pans
 const PLAYBACK = 8000; // ms to play the whole trace
+const ZOOM = 1.3; // for each press of a key or a button
 
 function select(source) {
   state.selected = source === null ? null : { source, ...linksOf(source) };
@@ -39,105 +38,15 @@ function goTo(source) {
   select(source);
 }
 
-/** The neuron or pad in use nearest to a point of the screen, or null. */
-function sourceAt(x, y) {
-  const { scale } = state.camera;
-  const tile = tileAt(...toWorld(x, y));
-  const near = pads.map((_, k) => neuronCount + k);
-  for (let k = 0; tile && k < perTile; k++) {
-    if (data.neurons.group[firstNeuron(tile) + k] >= 0) near.push(firstNeuron(tile) + k);
-  }
-  let [best, least] = [null, Math.max(radiusAt(scale) + 2, 7)];
-  for (const source of near) {
-    const [atX, atY] = toScreen(pointOf(source, detailAt(scale)));
-    const distance = Math.hypot(atX - x, atY - y);
-    if (distance < least) [best, least] = [source, distance];
-  }
-  return best;
-}
-
-function describePoint(x, y) {
-  if (state.dragged) {
-    const { source, target } = state.dragged;
-    const text = isPad(source) ? padText : tileText;
-    return `${nameOf(source)} → ${target ? text(target) : isPad(source) ? "an edge" : "a tile"}`;
-  }
-  const source = sourceAt(x, y);
-  const [column, row] = toWorld(x, y).map(Math.floor);
-  const hidden = state.congestion && !data.failure && state.camera.scale < CIRCLES;
-  if (source !== null && !hidden) return nameOf(source);
-  if (!state.congestion || !tileAt(column, row)) return "";
-  const load = data.load[row * width + column];
-  const amount = data.failure ? `${load} nets too many` : `${Math.round(100 * load)}% of tracks`;
-  return `row ${row >> 1}, chip column ${column}: ${amount}`;
-}
-
-function showTip(x, y, text) {
-  const tip = Object.assign($("tip"), { textContent: text, hidden: !text });
-  tip.style.left = `${clamp(x + 14, 0, screenSize.width - tip.offsetWidth)}px`;
-  tip.style.top = `${y + 44 > screenSize.height ? y - 30 : y + 16}px`;
-}
-
-let press = null; // { x, y, source, moved }
-
-plan.onpointerdown = ({ offsetX: x, offsetY: y, button, pointerId, isPrimary }) => {
-  if (button !== 0 || !isPrimary) return;
-  plan.setPointerCapture(pointerId);
-  press = { x, y, source: sourceAt(x, y), moved: false };
-};
-
-plan.onpointermove = ({ offsetX: x, offsetY: y, isPrimary }) => {
-  if (!isPrimary) return;
-  if (press && (press.moved ||= Math.hypot(x - press.x, y - press.y) > SLOP)) {
-    const { source } = press;
-    if (names.has(source) && state.camera.scale >= GRAB) {
-      state.dragged = { source, target: (isPad(source) ? padNear : tileAt)(...toWorld(x, y)) };
-      redraw();
-    } else {
-      pan(x - press.x, y - press.y);
-      Object.assign(press, { x, y });
-    }
-  }
-  plan.style.cursor = press?.moved ? "grabbing" : sourceAt(x, y) === null ? "grab" : "pointer";
-  showTip(x, y, press && !state.dragged ? "" : describePoint(x, y));
-};
-
-function release() {
-  press = state.dragged = null;
-  $("tip").hidden = true;
-  redraw();
-}
-
-plan.onpointerup = () => {
-  if (press && !press.moved) select(press.source);
-  if (state.dragged?.target) {
-    pin(state.dragged.source, state.dragged.target);
-    showPins();
-  }
-  release();
-};
-plan.onpointercancel = release;
-plan.onpointerleave = () => ($("tip").hidden = true);
-
-plan.addEventListener(
-  "wheel",
-  (event) => {
-    event.preventDefault();
-    const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-    zoom(Math.exp(-pixels / (event.ctrlKey ? 100 : 500)), event.offsetX, event.offsetY);
-  },
-  { passive: false },
-);
-
 plan.onkeydown = (event) => {
   const action = {
     ArrowLeft: () => pan(60, 0),
     ArrowRight: () => pan(-60, 0),
     ArrowUp: () => pan(0, 60),
     ArrowDown: () => pan(0, -60),
-    "+": () => zoom(1.3),
-    "=": () => zoom(1.3),
-    "-": () => zoom(1 / 1.3),
+    "+": () => zoom(ZOOM),
+    "=": () => zoom(ZOOM),
+    "-": () => zoom(1 / ZOOM),
     Escape: () => (press ? release() : select(null)),
   }[event.key];
   if (!action || event.ctrlKey || event.metaKey) return;
@@ -177,28 +86,34 @@ $("time").oninput = () => {
   setFrame($("time").valueAsNumber);
 };
 $("fit").onclick = fit;
+$("zoom-in").onclick = () => zoom(ZOOM);
+$("zoom-out").onclick = () => zoom(1 / ZOOM);
+$("message").onclick = () => tell("");
 $("congestion").onchange = () => {
   state.congestion = $("congestion").checked;
   showKey();
   redraw(true);
 };
-$("find").oninput = () => $("find").setCustomValidity("");
+
+let matchesSeen = 0; // each further Enter goes to the next match
+
+$("find").oninput = () => {
+  matchesSeen = 0;
+  $("found").textContent = "";
+};
 $("find").onkeydown = ({ key }) => {
   if (key !== "Enter") return;
-  const name = $("find").value.trim();
-  const source = sourceNamed.get(name) ?? sourceNamed.get(`${name}[0]`);
-  if (source !== undefined) return goTo(source);
-  $("find").setCustomValidity("No neuron or input has this name.");
-  $("find").reportValidity();
+  const matches = namesLike($("find").value);
+  const at = matchesSeen++ % matches.length;
+  $("found").textContent = matches.length ? `${at + 1} of ${matches.length}` : "no such name";
+  if (matches.length) goTo(sourceNamed.get(matches[at]));
 };
-$("hold").onchange = $("text").ontoggle = showPins;
-$("save").onclick = () => saveConstraints($("hold").checked);
 
 document.title = $("title").textContent = data.title;
 $("summary").textContent = data.summary;
 $("congestion").checked = state.congestion;
 if (names.size) $("find").placeholder = `Find ${names.values().next().value}`;
-Object.assign($("failure"), { textContent: data.failure, hidden: !data.failure });
+Object.assign($("failure"), { textContent: data.failure?.message, hidden: !data.failure });
 if (activity) {
   $("clock").hidden = false;
   $("time").max = activity.times.length - 1;
@@ -206,6 +121,7 @@ if (activity) {
 }
 showKey();
 showPins();
+restorePins();
 
 new ResizeObserver(() => {
   if (!plan.clientWidth || !plan.clientHeight) return;
@@ -215,6 +131,7 @@ new ResizeObserver(() => {
   if (fitted) state.camera = wholeMachine();
   overview.camera = closeUp.camera = null;
   paint();
+  showTime();
   document.body.dataset.ready = "";
 }).observe(plan);
 

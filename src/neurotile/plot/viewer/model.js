@@ -20,8 +20,8 @@ async function unpack(value) {
   return value;
 }
 
-const data = await unpack(JSON.parse($("data").textContent));
-const { machine, runs, synapses, activity, style } = data;
+let data = await unpack(JSON.parse($("data").textContent));
+const { machine, style } = data;
 const perTile = machine.neuron.neurons;
 const neuronCount = machine.rows * machine.columns * perTile;
 const tileWidth = 2 * machine.synapse_chips + 1 + machine.line_modules;
@@ -95,23 +95,46 @@ function padNear(x, y) {
   return [side, chip, trackNear(along - pitch * chip, tracks)];
 }
 
+// What is on the machine. The live page replaces all of it after each change.
+
+let runs, synapses, activity;
+let names, sourceNamed; // of the sources that can be pinned
+let pads, runSource, firstSynapse, traceColumn;
+
+function adopt(next) {
+  data = next;
+  ({ runs, synapses, activity } = data);
+  names = new Map();
+  for (const [name, neurons] of data.populations) {
+    neurons.forEach((neuron, k) => names.set(neuron, `${name}[${k}]`));
+  }
+  pads = data.pads.map(([number, channel], k) => {
+    let [group, element] = [data.inputs.length + data.populations.length + 1, channel];
+    if (channel !== REFERENCE) {
+      for (group = 0; element >= data.inputs[group][1]; group++) element -= data.inputs[group][1];
+      names.set(neuronCount + k, `${data.inputs[group][0]}[${element}]`);
+    }
+    return { place: padNumbered(number), group, channel };
+  });
+  sourceNamed = new Map([...names].map(([source, name]) => [name, source]));
+  runSource = runs.parent.map((_, run) => {
+    while (runs.parent[run] >= 0) run = runs.parent[run];
+    return runs.driver[run];
+  });
+  firstSynapse = new Int32Array(neuronCount + 1);
+  synapses.neuron.forEach((neuron) => firstSynapse[neuron + 1]++);
+  for (let k = 0; k < neuronCount; k++) firstSynapse[k + 1] += firstSynapse[k];
+  traceColumn = new Int32Array(neuronCount + pads.length).fill(-1);
+  activity?.neurons.forEach((neuron, column) => (traceColumn[neuron] = column));
+  if (activity?.inputs) pads.forEach(({ channel }, k) => (traceColumn[neuronCount + k] = channel));
+}
+adopt(data);
+
 // Names.
 
-const names = new Map(); // of the sources that can be pinned
-for (const [name, neurons] of data.populations) {
-  neurons.forEach((neuron, k) => names.set(neuron, `${name}[${k}]`));
-}
-const pads = data.pads.map(([number, channel], k) => {
-  let group = data.inputs.length + data.populations.length + 1;
-  if (channel !== REFERENCE) {
-    for (group = 0; channel >= data.inputs[group][1]; group++) channel -= data.inputs[group][1];
-    names.set(neuronCount + k, `${data.inputs[group][0]}[${channel}]`);
-  }
-  return { place: padNumbered(number), group };
-});
-const sourceNamed = new Map([...names].map(([source, name]) => [name, source]));
 const isPad = (source) => source >= neuronCount;
 const padOf = (source) => pads[source - neuronCount].place;
+const placeOf = (source) => (isPad(source) ? padOf(source) : tileOf(source));
 const pointOf = (source, detail) =>
   isPad(source) ? padPoint(padOf(source)) : neuronPoint(source, detail);
 
@@ -120,12 +143,24 @@ function nameOf(source) {
   return names.get(source) ?? (isPad(source) ? "reference" : `relay ${source}`);
 }
 
+/** The names that some text may mean, the likeliest first. Case and punctuation matter last. */
+function namesLike(text) {
+  const bare = (words) => words.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+  const [exact, lower, loose] = [text.trim(), text.trim().toLowerCase(), bare(text)];
+  const tests = [
+    (name) => name === exact || name.startsWith(`${exact}[`),
+    (name) => `${name.toLowerCase()}[`.startsWith(`${lower}[`),
+    (name) => bare(name) === loose,
+    (name) => name.toLowerCase().startsWith(lower),
+    (name) => name.toLowerCase().includes(lower),
+    (name) => loose && bare(name).includes(loose),
+  ];
+  const all = exact ? [...sourceNamed.keys()] : [];
+  return [...new Set(tests.flatMap((test) => all.filter(test)))];
+}
+
 // Connections.
 
-const runSource = runs.parent.map((_, run) => {
-  while (runs.parent[run] >= 0) run = runs.parent[run];
-  return runs.driver[run];
-});
 const runPoint = (run, along) =>
   runs.upright[run] ? [runs.across[run], along] : [along, runs.across[run]];
 const synapsePoint = (k) => [runs.across[synapses.run[k]], neuronPoint(synapses.neuron[k], 1)[1]];
@@ -159,22 +194,24 @@ function linksOf(source) {
 
 // Activity.
 
-const traceColumn = new Int32Array(neuronCount).fill(-1);
-activity?.neurons.forEach((neuron, column) => (traceColumn[neuron] = column));
 const isRecorded = (source) => traceColumn[source] >= 0;
-/** From 0 at `activity.low` volts to 1 at `activity.high`. */
-const levelOf = (neuron, frame) =>
-  activity.levels[frame * activity.neurons.length + traceColumn[neuron]] / 65535;
-const voltsOf = (neuron, frame) =>
-  activity.low + levelOf(neuron, frame) * (activity.high - activity.low);
+
+/** The voltage of a source in this run, or in another of the same network. */
+function voltsOf(source, frame, run = activity) {
+  const { low, high, columns, levels } = isPad(source) ? run.inputs : run.outputs;
+  return low + (levels[frame * columns + traceColumn[source]] / 65535) * (high - low);
+}
 
 /** What the user has chosen. The camera's x and y are the point at the top left. */
 const state = {
   camera: { x: 0, y: 0, scale: 1 },
-  frame: activity ? activity.times.length - 1 : 0,
+  frame: activity?.busiest ?? 0,
+  before: null, // on the live page, the activity before the last change
   congestion: Boolean(data.failure),
   selected: null, // { source, hears, drives }
   dragged: null, // { source, target }
-  neuronPins: new Map(data.pins.neurons),
-  padPins: new Map(data.pins.pads),
+  pins: new Map(data.pins.places), // by name: a tile or a pad
 };
+
+/** Where the live page does more than this one. */
+const hooks = { selected() {}, timeMoved() {}, pinsAsked: (pins) => keepPins(pins) };

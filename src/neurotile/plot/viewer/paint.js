@@ -1,241 +1,21 @@
-// Draws the plan. Chips and wires go to a backdrop. While the camera moves over a crowded view,
+// Draws a frame: the backdrop, then neurons and marks. While the camera moves over a crowded view,
 // the last backdrop is stretched to fit, so the cost of a frame does not grow with the machine.
 
-const INK = "#2b2f36";
-const LINKS = { hears: "#0b62d6", drives: "#e8590c" };
-const PINNED = "#8a2be2";
-const NEGATIVE = "#e0262d";
-const ACTIVITY = ["#1d1147", "#822681", "#e55064", "#fea16e", "#fcf0a0"];
-const LOAD = ["#ffffff", "#ffe9a8", "#fdae52", "#e8502b", "#99001f"];
 const CROWDED = 2000; // shapes: more than this are not drawn afresh in every frame
 const REST = 120; // ms without movement before a crowded view is drawn sharp
-const CIRCLES = 56; // pixels a chip, from which neurons are drawn one by one
-const DETAIL = 90; // and from which synapses are
 
-const plan = $("plan");
-const pen = plan.getContext("2d", { alpha: false });
-const screenSize = { width: 0, height: 0 };
-
-const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-const groupColours = data.groups.map(([, hex]) => channels(hex));
-function ramp(stops) {
-  return Array.from({ length: 256 }, (_, k) => {
-    const at = (k / 256) * (stops.length - 1);
-    const [from, to] = stops.slice(Math.floor(at)).map(channels);
-    return from.map((value, c) => Math.round(value + (to[c] - value) * (at % 1)));
-  });
-}
-const activityColours = ramp(ACTIVITY);
-const mostLoad = data.failure ? data.load.reduce((most, each) => Math.max(most, each), 1) : 1;
-
-const detailAt = (scale) => clamp((scale - 130) / 40, 0, 1);
-function radiusAt(scale) {
-  const detail = detailAt(scale);
-  return scale * (((1 - detail) * 0.34) / block + (detail * 0.42) / Math.max(perTile, 8));
-}
-function toScreen([x, y], camera = state.camera) {
-  return [(x - camera.x) * camera.scale, (y - camera.y) * camera.scale];
-}
-function toWorld(x, y, camera = state.camera) {
-  return [camera.x + x / camera.scale, camera.y + y / camera.scale];
+function voltsColour(volts) {
+  const reach = Math.max(activity.outputs.high, -activity.outputs.low);
+  const step = Math.min(Math.floor((255 * Math.abs(volts)) / reach), 255);
+  return (volts < 0 ? belowZero : aboveZero)[step];
 }
 
-const isOnScreen = ([x, y]) => x >= 0 && y >= 0 && x <= screenSize.width && y <= screenSize.height;
+const groupColour = (neuron) => groupColours[data.neurons.group[neuron]];
 
-function wholeMachine() {
-  const snug = Math.min(screenSize.width / (width + 0.3), screenSize.height / (height + 0.3));
-  const scale = 0.95 * snug;
-  const [x, y] = [width - screenSize.width / scale, height - screenSize.height / scale];
-  return { x: x / 2, y: y / 2, scale };
-}
-
-/** The chips that a camera sees, as [left, top, right, bottom]. */
-function chipsSeen(camera) {
-  const [right, bottom] = toWorld(screenSize.width, screenSize.height, camera);
-  return [camera.x, camera.y, right + 1, bottom + 1].map((edge, k) =>
-    clamp(Math.floor(edge), 0, k % 2 ? height : width),
-  );
-}
-
-function* neuronsSeen(camera) {
-  const [left, top, right, bottom] = chipsSeen(camera);
-  for (let row = top >> 1; row < bottom >> 1; row++) {
-    for (let column = Math.floor(left / tileWidth); column * tileWidth < right; column++) {
-      for (let k = 0; k < perTile; k++) yield firstNeuron([row, column]) + k;
-    }
-  }
-}
-
-function circle(context, [x, y], radius) {
-  context.beginPath();
-  context.arc(x, y, radius, 0, 2 * Math.PI);
-}
-
-class Bitmap {
-  constructor(across, down) {
-    this.canvas = new OffscreenCanvas(across, down);
-    this.image = new ImageData(across, down);
-  }
-
-  set(pixel, [red, green, blue]) {
-    const bytes = this.image.data;
-    bytes[4 * pixel] = red;
-    bytes[4 * pixel + 1] = green;
-    bytes[4 * pixel + 2] = blue;
-    bytes[4 * pixel + 3] = 255;
-  }
-
-  /** Stretches it over the machine. */
-  draw(context, camera) {
-    this.canvas.getContext("2d").putImageData(this.image, 0, 0);
-    context.imageSmoothingEnabled = false;
-    const [x, y] = toScreen([0, 0], camera);
-    context.drawImage(this.canvas, x, y, width * camera.scale, height * camera.scale);
-  }
-}
-
-// The backdrop.
-
-function chipKind(x, y) {
-  const [place, side] = [x % tileWidth, machine.synapse_chips];
-  if (y % 2 === 0) return "switch chip";
-  if (place === side) return "neuron chip";
-  return place > 2 * side ? "line module" : "synapse chip";
-}
-
-function paintChips(context, camera) {
-  if (state.congestion) {
-    const [bitmap, colours] = [new Bitmap(width, height), ramp(LOAD)];
-    data.load.forEach((load, k) => bitmap.set(k, colours[Math.round((255 * load) / mostLoad)]));
-    bitmap.draw(context, camera);
-  }
-  const [left, top, right, bottom] = chipsSeen(camera);
-  const size = (1 - 2 * style.gap) * camera.scale;
-  context.strokeStyle = "#2b2f3624";
-  context.lineWidth = 1;
-  for (let y = top; y < bottom; y++) {
-    for (let x = left; x < right; x++) {
-      const corner = toScreen([x + style.gap, y + style.gap], camera);
-      context.fillStyle = style.chips[chipKind(x, y)];
-      if (!state.congestion) context.fillRect(...corner, size, size);
-      if (camera.scale > 24) context.strokeRect(...corner, size, size);
-    }
-  }
-}
-
-const mostTracks = Math.max(machine.synapse.lines, machine.switch.tracks, 16);
-const trackPitch = (scale) => (0.8 * scale) / mostTracks;
-
-function paintWires(context, camera) {
-  const [right, bottom] = toWorld(screenSize.width, screenSize.height, camera);
-  const thick = Math.min(trackPitch(camera.scale) * 0.45, 4);
-  const near = camera.scale >= DETAIL;
-  context.globalAlpha = state.congestion || state.selected ? 0.3 : 1;
-  for (let run = 0; run < runs.first.length; run++) {
-    const [from, to] = [runPoint(run, runs.first[run]), runPoint(run, runs.last[run])];
-    if (to[0] < camera.x || to[1] < camera.y || from[0] > right || from[1] > bottom) continue;
-    const [[x0, y0], [x1, y1]] = [toScreen(from, camera), toScreen(to, camera)];
-    context.fillStyle = state.congestion ? INK : data.groups[runs.group[run]][1];
-    context.fillRect(x0 - thick / 2, y0 - thick / 2, x1 - x0 + thick, y1 - y0 + thick);
-    if (!near || runs.parent[run] < 0) continue;
-    const [x, y] = toScreen(runPoint(run, runs.entry[run]), camera);
-    if (runs.tau[run]) {
-      const reach = (runs.last[run] > runs.entry[run] ? 2.4 : -2.4) * thick;
-      context.beginPath();
-      context.moveTo(x + reach, y);
-      context.lineTo(x - reach, y - reach);
-      context.lineTo(x - reach, y + reach);
-    } else {
-      circle(context, [x, y], 1.15 * thick);
-    }
-    context.fill();
-  }
-  if (near) paintSynapses(context, camera, 2 * thick);
-  context.globalAlpha = 1;
-}
-
-const firstSynapse = new Int32Array(neuronCount + 1);
-synapses.neuron.forEach((neuron) => firstSynapse[neuron + 1]++);
-for (let k = 0; k < neuronCount; k++) firstSynapse[k + 1] += firstSynapse[k];
-
-function paintSynapses(context, camera, size) {
-  for (const neuron of neuronsSeen(camera)) {
-    const [middle, y] = toScreen(neuronPoint(neuron, 1), camera);
-    const xs = [];
-    for (let k = firstSynapse[neuron]; k < firstSynapse[neuron + 1]; k++) {
-      xs.push((runs.across[synapses.run[k]] - camera.x) * camera.scale);
-    }
-    const [west, east] = [Math.min(middle, ...xs), Math.max(middle, ...xs)];
-    context.fillStyle = "#b3b3b3";
-    context.fillRect(west, y - size / 12, east - west, size / 6);
-    xs.forEach((x, k) => {
-      context.fillStyle = synapses.gain[firstSynapse[neuron] + k] < 0 ? NEGATIVE : INK;
-      context.fillRect(x - size / 2, y - size / 2, size, size);
-    });
-  }
-}
-
-function fitCanvas(canvas, across, down) {
-  canvas.width = Math.max(Math.round(across * devicePixelRatio), 1);
-  canvas.height = Math.max(Math.round(down * devicePixelRatio), 1);
-  const context = canvas.getContext("2d", { alpha: false });
-  context.scale(devicePixelRatio, devicePixelRatio);
-  context.fillStyle = "white";
-  context.fillRect(0, 0, across, down);
-  return context;
-}
-
-class Backdrop {
-  canvas = document.createElement("canvas");
-  camera = null;
-
-  shows(camera) {
-    return ["x", "y", "scale"].every((key) => this.camera?.[key] === camera[key]);
-  }
-
-  paint(camera) {
-    this.camera = { ...camera };
-    const context = fitCanvas(this.canvas, screenSize.width, screenSize.height);
-    paintChips(context, camera);
-    paintWires(context, camera);
-    if (state.selected) {
-      for (const kind in LINKS) paintWays(context, camera, state.selected[kind], LINKS[kind]);
-    }
-    const size = clamp(1.3 * trackPitch(camera.scale), 3, 14);
-    for (const { place, group } of pads) {
-      const [x, y] = toScreen(padPoint(place), camera);
-      context.fillStyle = data.groups[group][1];
-      context.fillRect(x - size / 2, y - size / 2, size, size);
-    }
-  }
-
-  draw() {
-    const ratio = state.camera.scale / this.camera.scale;
-    const corner = toScreen([this.camera.x, this.camera.y]);
-    pen.imageSmoothingEnabled = false;
-    pen.drawImage(this.canvas, ...corner, screenSize.width * ratio, screenSize.height * ratio);
-  }
-}
-
-function paintWays(context, camera, links, colour) {
-  const thick = clamp(0.55 * trackPitch(camera.scale), camera.scale < CIRCLES ? 1 : 2, 5);
-  context.fillStyle = colour;
-  for (const { points } of links) {
-    const corners = points.map((point) => toScreen(point, camera));
-    corners.forEach(([x, y], k) => {
-      const [x0, y0] = corners[Math.max(k - 1, 0)];
-      const half = k ? thick / 2 : thick; // the first is the synapse
-      const [across, down] = [Math.abs(x - x0) + 2 * half, Math.abs(y - y0) + 2 * half];
-      context.fillRect(Math.min(x, x0) - half, Math.min(y, y0) - half, across, down);
-    });
-  }
-}
-
-// What changes from frame to frame.
-
+/** Beside neurons that show their outputs, the colour of a group would pass for an output. */
 function neuronColour(neuron) {
-  if (isRecorded(neuron)) return activityColours[Math.floor(255 * levelOf(neuron, state.frame))];
-  return groupColours[data.neurons.group[neuron]];
+  if (!activity) return groupColour(neuron);
+  return isRecorded(neuron) ? voltsColour(voltsOf(neuron, state.frame)) : channels(SUM);
 }
 
 const neuronBitmap = new Bitmap(width * block, height * block);
@@ -248,20 +28,21 @@ function paintNeurons() {
   const { scale } = state.camera;
   if (scale < CIRCLES) {
     if (state.congestion && !data.failure) return; // they would hide their chips' load
+    neuronBitmap.image.data.fill(0);
     neuronPixel.forEach((pixel, neuron) => {
       if (data.neurons.group[neuron] >= 0) neuronBitmap.set(pixel, neuronColour(neuron));
     });
     return neuronBitmap.draw(pen, state.camera);
   }
-  pen.lineWidth = 0.75;
+  pen.lineWidth = clamp(radiusAt(scale) / 5, 1, 2);
   for (const neuron of neuronsSeen(state.camera)) {
-    const colour = neuronColour(neuron);
-    const radius = radiusAt(scale) * (colour ? 1 : 0.6);
-    circle(pen, toScreen(neuronPoint(neuron, detailAt(scale))), radius);
-    pen.fillStyle = colour ? `rgb(${colour})` : "white";
-    pen.strokeStyle = colour ? INK : "#d5c7a3";
+    const [rim, at] = [groupColour(neuron), toScreen(neuronPoint(neuron, detailAt(scale)))];
+    circle(pen, at, radiusAt(scale) * (rim ? 0.95 : 0.4));
+    pen.fillStyle = rim ? `rgb(${neuronColour(neuron)})` : SPARE;
     pen.fill();
-    if (scale >= DETAIL) pen.stroke();
+    if (!rim || !activity) continue;
+    pen.strokeStyle = `rgb(${rim})`;
+    pen.stroke();
   }
 }
 
@@ -274,19 +55,20 @@ function ring(source, colour, thick) {
   pen.stroke();
 }
 
+const asksForMove = (source, target) => String(target) !== String(placeOf(source));
+const pinPoint = (source, target) =>
+  isPad(source) ? padPoint(target) : neuronChip(target).map((at) => at + 0.5);
+
 /** Marks a pin, and the move that it asks for. */
 function paintPin(source, target) {
   const { scale } = state.camera;
-  const moves = String(target) !== String(isPad(source) ? padOf(source) : tileOf(source));
+  const moves = asksForMove(source, target);
   const from = toScreen(pointOf(source, detailAt(scale)));
   if (moves || (isOnScreen(from) && (scale >= CIRCLES || isPad(source)))) ring(source, PINNED, 2);
   if (!moves || !target) return;
-  const to = toScreen(isPad(source) ? padPoint(target) : neuronChip(target).map((at) => at + 0.5));
+  const to = toScreen(pinPoint(source, target));
   pen.fillStyle = PINNED;
-  if (!isPad(source)) {
-    const corner = toScreen([target[1] * tileWidth, 2 * target[0] + 1]);
-    pen.strokeRect(...corner, tileWidth * scale, scale);
-  }
+  if (!isPad(source)) pen.strokeRect(...tileBox(target));
   circle(pen, to, 5);
   pen.fill();
   pen.setLineDash([6, 4]);
@@ -294,10 +76,50 @@ function paintPin(source, target) {
   pen.setLineDash([]);
 }
 
-function paintMarks() {
-  for (const [name, target] of [...state.neuronPins, ...state.padPins]) {
-    if (sourceNamed.has(name)) paintPin(sourceNamed.get(name), target);
+/** Text on a white ground, centred on a point of the screen. */
+function paintLabel(text, [x, y], angle = 0) {
+  pen.save();
+  pen.translate(x, y);
+  pen.rotate(angle);
+  pen.font = "12px system-ui, sans-serif";
+  Object.assign(pen, { textAlign: "center", textBaseline: "middle" });
+  const half = pen.measureText(text).width / 2 + 3;
+  pen.fillStyle = "#ffffffe0";
+  pen.fillRect(-half, -8, 2 * half, 16);
+  pen.fillStyle = INK;
+  pen.fillText(text, 0, 0);
+  pen.restore();
+}
+
+/** Numbers the rows and columns of tiles, beside the machine or else at the edge of the view. */
+function paintRulers() {
+  const { scale } = state.camera;
+  const edge = toScreen([-2 * style.pad, -2 * style.pad]).map((at) => Math.max(at - 10, 9));
+  for (const [axis, word, count, pitch, middle] of [
+    [0, "column", machine.columns, tileWidth, tileWidth / 2],
+    [1, "row", machine.rows, 2, 1.5],
+  ]) {
+    const every = [1, 2, 5, 10, 20, 50, 100].find((step) => step * pitch * scale > 34) ?? count;
+    const roomy = every * pitch * scale > 100;
+    for (let k = 0; k < count; k += every) {
+      const at = edge.with(axis, toScreen([k * pitch + middle, k * pitch + middle])[axis]);
+      if (isOnScreen(at)) paintLabel(roomy ? `tile ${word} ${k}` : k, at, (-axis * Math.PI) / 2);
+    }
   }
+}
+
+function paintWorstChip() {
+  const [x, y] = toScreen(data.failure.worst);
+  const size = Math.max(state.camera.scale, 10);
+  const middle = state.camera.scale / 2;
+  Object.assign(pen, { strokeStyle: WORST, lineWidth: 3 });
+  pen.strokeRect(x + middle - size / 2, y + middle - size / 2, size, size);
+  paintLabel("worst chip", [x + middle, y + middle - size / 2 - 11]);
+}
+
+function paintMarks() {
+  if (data.failure) paintWorstChip();
+  for (const [name, target] of state.pins) paintPin(sourceNamed.get(name), target);
   if (state.selected) {
     for (const [kind, colour] of Object.entries(LINKS)) {
       const links = state.selected[kind];
@@ -339,6 +161,7 @@ function paint() {
   closeUp.draw();
   paintNeurons();
   paintMarks();
+  paintRulers();
 }
 
 /** Asks for a frame. With `afresh`, the backdrops are out of date too. */

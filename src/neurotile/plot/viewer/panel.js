@@ -1,6 +1,6 @@
-// The side panel. Names enter the page only as text nodes, never as markup.
+// The side panel: what is selected, and its trace. Names enter only as text, never as markup.
 
-const MOST_ROWS = 256;
+const FIRST_ROWS = 256; // of a list, until the user asks for all
 
 function element(tag, children = [], properties = {}) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -10,113 +10,112 @@ function element(tag, children = [], properties = {}) {
 
 const figure = (value, digits = 3) => String(Number(value.toPrecision(digits)));
 const seconds = (time, digits) =>
-  Math.abs(time) < 1 ? `${figure(1e3 * time, digits)} ms` : `${figure(time, digits)} s`;
+  Math.abs(time) < 1 ? `${figure(1e3 * time, digits)}\xa0ms` : `${figure(time, digits)}\xa0s`;
 const padText = ([side, chip, track]) => `${side} ${chip}, track ${track}`;
 const tileText = (tile) => `tile ${tile.join(", ")}`;
-const swatchOf = (colour) => element("i", [], { style: `background: ${colour}` });
+const linkTo = (source) =>
+  element("button", [nameOf(source)], { onclick: () => source >= 0 && goTo(source) });
+
+/** Shows a message over the plan, or takes it away. */
+function tell(text, kind = "alert") {
+  Object.assign($("message"), { textContent: text, className: text ? kind : "" });
+}
+
+const listedWhole = new Set();
+
+/** Fills `parent` with a node for each of the first items, and a button that adds the rest. */
+function fill(parent, items, nodeOf, wrap = (button) => button) {
+  const shown = listedWhole.has(parent.id) ? items.length : FIRST_ROWS;
+  for (const item of items.slice(0, shown)) parent.append(nodeOf(item));
+  if (items.length <= shown) return parent;
+  const onclick = () => {
+    listedWhole.add(parent.id);
+    more.remove();
+    for (const item of items.slice(shown)) parent.append(nodeOf(item));
+  };
+  const more = wrap(element("button", [`Show ${items.length - shown} more`], { onclick }));
+  parent.append(more);
+  return parent;
+}
 
 function table(id, heads, items, cellsOf) {
-  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, [cell])));
-  const rows = items.slice(0, MOST_ROWS).map((item) => row("td", cellsOf(item)));
-  if (items.length > MOST_ROWS) rows.push(row("td", [`and ${items.length - MOST_ROWS} more`]));
-  return items.length ? element("table", [row("th", heads), ...rows], { id }) : "";
+  const row = (cells, tag = "td") => element("tr", cells.map((cell) => element(tag, [cell])));
+  if (!items.length) return "";
+  const head = element("table", [row(heads, "th")], { id });
+  return fill(head, items, (item) => row(cellsOf(item)), (button) => row([button]));
 }
+
+const linksHead = (kind) => element("b", [kind], { style: `color: ${LINKS[kind]}` });
 
 function showSelected() {
   const { selected } = state;
   $("help").hidden = Boolean(selected);
   $("details").hidden = !selected;
-  if (!selected) return;
-  const { source } = selected;
-  $("name").textContent = nameOf(source);
-  const lists = Object.entries(LINKS).map(([kind, colour]) => {
-    const head = element("b", [kind], { style: `color: ${colour}` });
-    return table(kind, [head, "gain", "filter"], selected[kind], ({ other, gain, taus }) => [
-      element("button", [nameOf(other)], { onclick: () => other >= 0 && goTo(other) }),
-      figure(gain, 4),
-      taus.map((tau) => seconds(tau)).join(", ") || "direct",
-    ]);
-  });
-  $("links").replaceChildren(...lists);
+  if (selected) {
+    $("name").textContent = nameOf(selected.source);
+    const lists = Object.keys(LINKS).map((kind) =>
+      table(kind, [linksHead(kind), "gain", "filter"], selected[kind], ({ other, gain, taus }) => [
+        linkTo(other),
+        figure(gain, 4),
+        taus.map((tau) => seconds(tau)).join(", ") || "direct",
+      ]),
+    );
+    $("links").replaceChildren(...lists);
+  }
+  showPinForm();
   showTime();
+  hooks.selected();
 }
 
 /** Everything in the panel and the footer that follows the time slider. */
 function showTime() {
   if (activity) $("now").textContent = seconds(activity.times[state.frame], 5);
+  hooks.timeMoved();
   if (!state.selected) return;
   const { source } = state.selected;
   const place = isPad(source) ? `pad ${padText(padOf(source))}` : tileText(tileOf(source));
-  const volts = isRecorded(source) ? ` · ${voltsOf(source, state.frame).toFixed(3)} V` : "";
+  const volts = isRecorded(source) ? ` · ${voltsOf(source, state.frame).toFixed(3)}\xa0V` : "";
   $("place").textContent = place + volts;
   $("trace").hidden = !isRecorded(source);
-  if (isRecorded(source)) paintTrace(source);
+  if (isRecorded(source)) paintTrace($("trace"), source);
 }
 
-function paintTrace(neuron) {
-  const { clientWidth: across, clientHeight: down } = $("trace");
-  const context = fitCanvas($("trace"), across, down);
-  const volts = activity.times.map((_, frame) => voltsOf(neuron, frame));
-  const [low, high] = [Math.min(0, ...volts), Math.max(1e-3, ...volts)];
-  const [top, bottom] = [16, down - 15];
-  const x = (frame) => 3 + ((across - 6) * frame) / Math.max(volts.length - 1, 1);
-  const y = (frame) => bottom - ((bottom - top) * (volts[frame] - low)) / (high - low);
+const EARLIER = "#f0a24a";
+const INSET = 3; // pixels at each end of a trace, for its dot
+
+/** Draws a source's voltage against time, over that of the run before. A click sets the time. */
+function paintTrace(canvas, source) {
+  const { clientWidth: across, clientHeight: down } = canvas;
+  const context = fitCanvas(canvas, across, down);
+  const { times } = activity;
+  const lines = [state.before, activity]
+    .filter(Boolean)
+    .map((run) => Array.from(times, (_, frame) => voltsOf(source, frame, run)));
+  const [low, high] = [Math.min(0, ...lines.flat()), Math.max(1e-3, ...lines.flat())];
+  const [top, bottom, last] = [16, down - 15, Math.max(times.length - 1, 1)];
+  const x = (frame) => INSET + ((across - 2 * INSET) * frame) / last;
+  const y = (volts) => bottom - ((bottom - top) * (volts - low)) / (high - low);
   context.fillStyle = "#d9dce1";
   for (const rule of [top, bottom]) context.fillRect(0, rule, across, 1);
   context.fillRect(x(state.frame), top, 1, bottom - top);
-  context.beginPath();
-  volts.forEach((_, frame) => context.lineTo(x(frame), y(frame)));
-  context.strokeStyle = context.fillStyle = INK;
-  context.lineWidth = 1.25;
-  context.stroke();
-  circle(context, [x(state.frame), y(state.frame)], 3);
+  context.lineJoin = "round";
+  for (const line of lines) {
+    context.beginPath();
+    line.forEach((volts, frame) => context.lineTo(x(frame), y(volts)));
+    context.strokeStyle = context.fillStyle = line === lines.at(-1) ? INK : EARLIER;
+    context.lineWidth = line === lines.at(-1) ? 1.25 : 2;
+    context.stroke();
+  }
+  circle(context, [x(state.frame), y(lines.at(-1)[state.frame])], INSET);
   context.fill();
   context.fillStyle = "#666c76";
   context.font = "11px system-ui, sans-serif";
-  context.fillText(`${figure(high)} V`, 0, top - 4);
-  context.fillText(seconds(activity.times[0]), 0, down - 2);
+  context.fillText(`${low < -1e-3 ? figure(low) : 0} to ${figure(high)} V`, 0, top - 4);
+  context.fillText(seconds(times[0]), 0, down - 2);
   context.textAlign = "right";
-  context.fillText(seconds(activity.times.at(-1)), across, down - 2);
-}
-
-function showPins() {
-  const kinds = [[state.neuronPins, tileText], [state.padPins, padText]];
-  const all = kinds.flatMap(([pins, text]) =>
-    [...pins].map(([name, place]) => [pins, name, text(place)]),
-  );
-  const list = table("pinned", ["name", "to", ""], all, ([pins, name, place]) => {
-    const onclick = () => {
-      pins.delete(name);
-      showPins();
-    };
-    return [name, place, element("button", ["✕"], { title: "Remove this pin", onclick })];
-  });
-  $("pins").replaceChildren(list || element("p", ["None yet."], { className: "note" }));
-  const full = overfullTile($("hold").checked);
-  $("crowded").hidden = !full;
-  if (full) $("crowded").textContent = `Tile ${full[0]} holds ${perTile} neurons, not ${full[1]}.`;
-  $("toml").textContent = $("text").open ? constraintsText($("hold").checked) : "";
-  redraw();
-}
-
-function showKey() {
-  const scale = (stops, ...labels) =>
-    element("div", labels.map((label) => element("span", [label])), {
-      className: "ramp",
-      style: `border-image: linear-gradient(to right, ${stops}) 1`,
-    });
-  const ramps = [];
-  if (activity) {
-    const thinned = activity.stride > 1 ? `, 1 sample in ${activity.stride}` : "";
-    const [low, high] = [activity.low, activity.high].map((volts) => `${figure(volts)} V`);
-    ramps.push(scale(ACTIVITY, low, `output${thinned}`, high));
-  }
-  if (state.congestion && data.failure) ramps.push(scale(LOAD, "0", "nets too many", mostLoad));
-  else if (state.congestion) ramps.push(scale(LOAD, "0%", "tracks in use", "100%"));
-  $("ramps").replaceChildren(...ramps);
-  const present = new Set([...runs.group, ...data.neurons.group]);
-  const groups = data.groups.filter((_, group) => present.has(group)).slice(0, MOST_ROWS);
-  $("key").replaceChildren(
-    ...groups.map(([name, colour]) => element("span", [swatchOf(colour), name])),
-  );
+  context.fillText(seconds(times.at(-1)), across, down - 2);
+  canvas.onclick = ({ offsetX }) => {
+    const share = clamp((offsetX - INSET) / (across - 2 * INSET), 0, 1);
+    setFrame(Math.round(share * (times.length - 1)));
+  };
 }

@@ -1,48 +1,121 @@
-// The user's pins, and the constraints file that holds them.
+// The user's pins: making and keeping them, their part of the panel, and the constraints file.
 
-/** Pins a source to a tile or a pad. A pad holds one input, so it takes over any other's pin. */
+const earlierPins = []; // for Undo
+let savedPins = JSON.stringify(data.pins.places);
+const hasUnsavedPins = () => JSON.stringify([...state.pins]) !== savedPins;
+
+/** Pins a source to a tile or a pad, unless another input is pinned to that pad. */
 function pin(source, target) {
-  if (!isPad(source)) return state.neuronPins.set(nameOf(source), target);
-  for (const [name, pad] of state.padPins) {
-    if (String(pad) === String(target)) state.padPins.delete(name);
+  const name = nameOf(source);
+  const [holder] = [...state.pins].find(([, place]) => String(place) === String(target)) ?? [];
+  if (isPad(source) && holder && holder !== name) {
+    return tell(`${holder} is pinned to the pad ${padText(target)}. Move or remove that pin first.`);
   }
-  state.padPins.set(nameOf(source), target);
+  hooks.pinsAsked(new Map(state.pins).set(name, target));
 }
 
-/** The neurons' pins to save: with `hold`, one for every named neuron. */
-function neuronPinsToSave(hold) {
-  const held = hold ? [...names].filter(([source]) => !isPad(source)) : [];
-  return new Map([...held.map(([source, name]) => [name, tileOf(source)]), ...state.neuronPins]);
+function keepPins(pins) {
+  earlierPins.push(state.pins);
+  setPins(pins);
 }
+
+// The tab's history outlasts a reload. It holds pins that are in no file yet, with what they fit.
+const pinsFit = JSON.stringify([machine, data.inputs, data.populations.map(([n, k]) => [n, k.length])]);
+
+function setPins(pins) {
+  state.pins = pins;
+  history.replaceState(hasUnsavedPins() ? { pinsFit, pins } : null, "");
+  tell("");
+  showPins();
+}
+
+function restorePins() {
+  if (history.state?.pinsFit !== pinsFit) return;
+  keepPins(new Map([...history.state.pins].filter(([name]) => sourceNamed.has(name))));
+}
+
+/** The pins to save. If the user asks, every other named neuron is held where it is. */
+function pinsToSave() {
+  const held = $("hold").checked ? [...names].filter(([source]) => !isPad(source)) : [];
+  return [...new Map([...held.map(([source, name]) => [name, tileOf(source)]), ...state.pins])];
+}
+const isTile = (place) => place.length === 2;
 
 /** The first tile with more pins than neurons, and their count. */
-function overfullTile(hold) {
+function overfullTile() {
   const counts = new Map();
-  for (const tile of neuronPinsToSave(hold).values()) {
-    counts.set(tile.join(", "), (counts.get(tile.join(", ")) ?? 0) + 1);
+  for (const [, place] of pinsToSave()) {
+    if (isTile(place)) counts.set(place.join(", "), (counts.get(place.join(", ")) ?? 0) + 1);
   }
   return [...counts].find(([, count]) => count > perTile);
 }
 
-function constraintsText(hold) {
+function constraintsText() {
   // JSON's strings and numbers are TOML's too, but for one control character.
   const quote = (value) => JSON.stringify(value).replaceAll("\x7f", "\\u007f");
-  const table = (head, pins) => [
-    head,
-    ...[...pins].map(([name, place]) => `${quote(name)} = [${place.map(quote).join(", ")}]`),
-    "",
-  ];
-  return [
-    data.pins.head,
-    ...table("[neurons]  # row, column", neuronPinsToSave(hold)),
-    ...table("[pads]  # side, chip, track", state.padPins),
-  ].join("\n");
+  const lines = (tiles) =>
+    pinsToSave()
+      .filter(([, place]) => isTile(place) === tiles)
+      .map(([name, place]) => `${quote(name)} = [${place.map(quote).join(", ")}]\n`)
+      .join("");
+  return (
+    `${data.pins.head}\n[neurons]  # row, column\n${lines(true)}` +
+    `\n[pads]  # side, chip, track\n${lines(false)}`
+  );
 }
 
-function saveConstraints(hold) {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([constraintsText(hold)], { type: "application/toml" }));
-  link.download = "constraints.toml";
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+function saveConstraints() {
+  const href = URL.createObjectURL(new Blob([constraintsText()], { type: "application/toml" }));
+  element("a", [], { href, download: "constraints.toml" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  savedPins = JSON.stringify([...state.pins]);
+  setPins(state.pins);
+  $("recompile").hidden = false;
 }
+
+function showPins() {
+  const list = table("pinned", ["name", "to", ""], [...state.pins], ([name, place]) => {
+    const onclick = () => hooks.pinsAsked(new Map([...state.pins].filter(([n]) => n !== name)));
+    const remove = element("button", ["✕"], { ariaLabel: `Remove the pin of ${name}`, onclick });
+    return [linkTo(sourceNamed.get(name)), (isTile(place) ? tileText : padText)(place), remove];
+  });
+  $("pins").replaceChildren(list || element("p", ["None yet."], { className: "note" }));
+  $("clear").disabled = !state.pins.size;
+  $("undo-pin").disabled = !earlierPins.length;
+  const full = overfullTile();
+  $("crowded").hidden = !full;
+  if (full) $("crowded").textContent = `Tile ${full[0]} holds ${perTile} neurons, not ${full[1]}.`;
+  $("toml").textContent = $("text").open ? constraintsText() : "";
+  showPinForm();
+  redraw();
+}
+
+/** Lets the keyboard pin the selected source. The form starts at its pin, or else at its place. */
+function showPinForm() {
+  const source = state.selected?.source;
+  $("pin-tile").hidden = !names.has(source) || isPad(source);
+  $("pin-pad").hidden = !names.has(source) || !isPad(source);
+  if (!names.has(source)) return;
+  const { elements } = $(isPad(source) ? "pin-pad" : "pin-tile");
+  (state.pins.get(nameOf(source)) ?? placeOf(source)).forEach((at, k) => (elements[k].value = at));
+  limitPinForms();
+}
+
+function limitPinForms() {
+  const [[row, column], [side, chip, track]] = [$("pin-tile").elements, $("pin-pad").elements];
+  [row.max, column.max] = [machine.rows - 1, machine.columns - 1];
+  [chip.max, track.max] = edges[side.value].map((count) => count - 1);
+}
+
+$("pin-pad").onchange = limitPinForms;
+$("pin-tile").onsubmit = $("pin-pad").onsubmit = (event) => {
+  event.preventDefault();
+  const fields = [...event.target.elements].slice(0, -1);
+  pin(state.selected.source, fields.map((field) => field.valueAsNumber ?? field.value));
+};
+$("clear").onclick = () => hooks.pinsAsked(new Map());
+$("undo-pin").onclick = () => setPins(earlierPins.pop());
+$("hold").onchange = $("text").ontoggle = showPins;
+$("save").onclick = saveConstraints;
+$("recompile").querySelector("pre").textContent = data.pins.command;
+onbeforeunload = (event) => void (hasUnsavedPins() && event.preventDefault());

@@ -1,0 +1,131 @@
+"""`neurotile view --live`, worked in headless Chromium."""
+
+import socket
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from click.testing import CliRunner
+
+import neurotile as nt
+from neurotile.cli import main
+from neurotile.machine import Symbols
+from support.browser import chromium, drag, find, locate, pixels, require_chromium, show, workbench
+
+BEFORE = (240, 162, 74)
+
+
+@pytest.fixture
+def tab():
+    require_chromium()
+    with chromium(1100, 900, offline=False) as browser:
+        tab, faults = browser.new_page(), []
+        tab.on("pageerror", faults.append)
+        yield tab
+    assert not faults
+
+
+def settle(tab):
+    tab.wait_for_selector("body[aria-busy=false]")
+
+
+def enter(tab, label, text):
+    tab.get_by_label(label, exact=True).fill(text)
+    tab.keyboard.press("Enter")
+    settle(tab)
+
+
+def reading(tab):
+    return float(tab.inner_text("#place").split()[-2])
+
+
+def test_a_sitting_at_the_workbench(tab, net, tmp_path):
+    net.save(tmp_path / "net.toml")
+    (tmp_path / "x.csv").write_text("t,x[0],x[1]\n0,2,1\n0.05,2,1\n")
+    with workbench(tmp_path, "net.toml", "--input", "x.csv", "--rows", 2, "--columns", 2) as url:
+        (server,) = [k for k in psutil.Process().children() if "--live" in k.cmdline()]
+        assert [tuple(k.laddr) for k in server.net_connections()][-1] == (
+            "127.0.0.1",
+            urlsplit(url).port,
+        )
+        show(tab, url)
+        find(tab, "h[1]")
+        assert not (pixels(tab, "#trace") == BEFORE).all(axis=2).any()
+        enter(tab, "Gain from x[0]", "1.03")
+        assert reading(tab) == 2.5
+        assert "chips: 1" in tab.inner_text("#settings")
+        assert (pixels(tab, "#trace") == BEFORE).all(axis=2).sum() > 200
+        assert tab.inner_text("#watched").startswith("y[0] changed by up to 1")
+        assert tab.evaluate("document.activeElement.ariaLabel") == "Gain from x[0]"
+
+        enter(tab, "Gain from x[0]", "1e9")
+        assert "from -640 to 640, not 1000000000" in tab.inner_text("#message")
+        assert (tab.get_by_label("Gain from x[0]").input_value(), reading(tab)) == ("1.03", 2.5)
+        enter(tab, "Threshold (V)", "1")
+        assert reading(tab) == 2
+        tab.keyboard.press("Control+z")
+        settle(tab)
+        assert reading(tab) == 2.5
+
+        tab.click("#watch")
+        find(tab, "x[1]")
+        tab.get_by_label("Signal").select_option("constant")
+        enter(tab, "level (V)", "0.25")
+        assert (reading(tab), "h[1]" in tab.inner_text("#watched")) == (0.25, True)
+        find(tab, "y[0]")
+        tab.get_by_label("Filter from h[1] (ms)").fill("")
+        tab.keyboard.press("Enter")
+        settle(tab)
+        row, column = (1 - int(k) for k in tab.inner_text("#place").replace(",", "").split()[1:3])
+        drag(tab, locate(tab, "y[0]"), locate(tab, [3 * column + 1.5, 2 * row + 1.5]))
+        settle(tab)
+        assert tab.inner_text("#place") == f"tile {row}, {column} · 1.750\xa0V"
+        tab.select_option("#chips select", "typical")
+        settle(tab)
+        assert 1e-3 < abs((flawed := reading(tab)) - 1.75) < 0.3
+
+        tab.reload()
+        tab.wait_for_selector("body[data-ready]")
+        assert "y[0]" in tab.inner_text("#pins")
+        tab.click("#files button")
+        assert "Wrote tuned.ntc" in tab.locator("#saved:visible").inner_text()
+    config, chips = nt.Configuration.load(tmp_path / "tuned.ntc"), nt.Device.typical()
+    again = nt.simulate(config, {"x": [2, 0.25]}, 0.05, device=chips)
+    assert again["y"][-1, 0] == pytest.approx(flawed, abs=0.01)  # the noise of another frame
+    tab.click("#undo")
+    settle(tab)
+    assert "does not answer" in tab.inner_text("#message")
+
+
+def test_names_stay_text_on_the_live_page(tab, net, tmp_path):
+    name = '</script><img src=x onerror="throw 1">/* PANEL */ &name=#é'
+    config = nt.compile(net)
+    h, y = config.symbols.populations.values()
+    symbols = Symbols({"__proto__": 2}, {name: h, "<b>": y}, config.symbols.pads)
+    nt.Configuration(config.machine, config.bits, symbols).save(tmp_path / "<i>.ntc")
+    with workbench(tmp_path, "<i>.ntc") as url:
+        show(tab, url)
+        find(tab, f"{name}[1]")
+        enter(tab, "Threshold (V)", "-1")
+        assert (tab.text_content("#name"), reading(tab)) == (f"{name}[1]", 1)
+        assert tab.inner_text("#watched").startswith("<b>[0] changed")
+        assert (tab.title(), tab.get_attribute("#undo", "title")) == (
+            "<i>.ntc",
+            f"threshold of {name}[1]",
+        )
+        assert tab.locator("img").count() == 0
+        assert "network" not in tab.inner_text("#files select")
+
+
+def test_flags_that_cannot_work_are_refused(net, tmp_path):
+    net.save(source := tmp_path / "net.toml")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for flags, reason in (
+            ("--port 8000", "need --live"),
+            ("--live --out a.html", "leave --out out"),
+            ("--live --backend rtl --serial x", "not both"),
+            (f"--live --serial {tmp_path}/absent", "absent"),
+            (f"--live --port {taken.getsockname()[1]}", "in use; leave --port out"),
+        ):
+            result = CliRunner().invoke(main, ["view", str(source), *flags.split()])
+            assert (result.exit_code > 0, reason in result.output) == (True, True), result.output
