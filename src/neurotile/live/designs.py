@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from neurotile._checks.arrays import Ints
+from neurotile._checks.arrays import Floats, Ints
 from neurotile._checks.scalars import finite
 from neurotile.compiler import Constraints, compile
 from neurotile.compiler.constraints import constraints_on, element_of
@@ -148,7 +149,7 @@ class Routed(Bits):
         owner, index = self._element(name)
         volts = float(self.network.populations[owner].threshold[index])
         reference = self.config.machine.reference
-        return volts, 0 - self._rounded(-volts / reference) * reference
+        return volts, 0 - self._rounded(-volts / reference).item() * reference
 
     def links(self, name: str) -> list[Link]:
         owner, index = self._element(name)
@@ -159,9 +160,10 @@ class Routed(Bits):
                 continue
             gains, tau = each.weights[[index]].toarray()[0], self._tau_of(self._code_of(each.tau))
             listed = first.network.connections[path].weights[[index]].indices
-            for k in range(len(gains)) if len(gains) <= _LISTED else listed:
-                source, gain = f"{each.source.name}[{k}]", float(gains[k])
-                found.append(Link(source, path, gain, each.tau, self._rounded(gain), tau))
+            listed = np.arange(len(gains)) if len(gains) <= _LISTED else listed
+            for k, held in zip(listed, self._rounded(gains[listed]).tolist(), strict=True):
+                source = f"{each.source.name}[{k}]"
+                found.append(Link(source, path, float(gains[k]), each.tau, held, tau))
         return found
 
     def with_gain(self, name: str, link: Link, gain: object) -> Self:
@@ -210,13 +212,16 @@ class Routed(Bits):
         code = self._code_of(tau)
         return [k for k in others if k.source is one.source and self._code_of(k.tau) == code]
 
-    def _rounded(self, gain: float) -> float:
-        return float(self.config.machine.synapse.gains.decode(self._words(gain)).sum())
+    def _rounded(self, gains: ArrayLike) -> Floats:
+        """What the compiler makes of some gains."""
+        code, asked = self.config.machine.synapse.gains, np.array(gains, np.float64, ndmin=1)
+        words, owners = split(code, asked, 1)
+        return np.bincount(owners, code.decode(words), len(asked)).astype(np.float64)
 
     def _turned(self, neuron: int, lines: Ints, old: float, new: float) -> Configuration | None:
         """The bits with a new gain on some lines, if those hold the old one and have room."""
         words, held = self._words(new), self._lines.gains(neuron)[lines].sum()
-        if len(words) > len(lines) or not np.isclose(held, self._rounded(old)):
+        if len(words) > len(lines) or not np.isclose(held, self._rounded(old).item()):
             return None
         return self._lines.with_words(neuron, lines, words)
 

@@ -81,7 +81,8 @@ function numberBox(label, onchange) {
     // What is being typed stays, unless the server has refused it.
     if (forced || box !== document.activeElement || box.value === box.shown) box.value = text;
     box.shown = text;
-    note.textContent = held === null || figure(held, 4) === figure(asked, 4) ? "" : `chips: ${figure(held, 4)}`;
+    const exact = held === null || figure(held, 4) === figure(asked, 4);
+    note.textContent = exact ? "" : `chips: ${figure(held, 4)}`;
   };
   return node;
 }
@@ -115,15 +116,16 @@ function neuronEditor(neuron, { links }) {
 function inputEditor(name, { shape }) {
   const { shapes } = data.live;
   const send = (shape, valueOf) => {
-    const settings = Object.fromEntries(Object.keys(shapes[shape]).map((key) => [key, valueOf(key)]));
-    change("input", { name, shape, settings });
+    const settings = Object.keys(shapes[shape]).map((key) => [key, valueOf(key)]);
+    change("input", { name, shape, settings: Object.fromEntries(settings) });
   };
   const choice = element("select", Object.keys(shapes).map((each) => new Option(each)));
   choice.onchange = () => send(choice.value, (key) => shapes[choice.value][key][1]);
   const boxes = new Map();
+  const typed = (key) => boxes.get(key).box.valueAsNumber;
   const rows = Object.entries(shapes[shape]).map(([key, [unit]]) => {
     const label = unit ? `${key} (${unit})` : key;
-    boxes.set(key, numberBox(label, () => send(shape, (each) => boxes.get(each).box.valueAsNumber)));
+    boxes.set(key, numberBox(label, () => send(shape, typed)));
     return [label, boxes.get(key)];
   });
   choice.ariaLabel = "Signal";
@@ -162,19 +164,19 @@ const watched = new Set();
 let mostChanged = []; // the first two neurons, as [name, volts]
 
 function neuronsByChange() {
-  const changes = [];
-  for (const [source, name] of names) {
-    if (isPad(source)) continue;
-    let most = 0;
-    for (let frame = 0; frame < activity.times.length; frame++) {
-      most = Math.max(most, Math.abs(voltsOf(source, frame) - voltsOf(source, frame, state.before)));
-    }
-    if (most > 1e-3) changes.push([name, most]);
+  const [now, then] = [activity.outputs, state.before.outputs];
+  const [step, oldStep] = [now, then].map(({ low, high }) => (high - low) / 65535);
+  const most = new Float64Array(now.columns);
+  for (let k = 0; k < now.levels.length; k++) {
+    const change = now.low - then.low + step * now.levels[k] - oldStep * then.levels[k];
+    most[k % now.columns] = Math.max(most[k % now.columns], Math.abs(change));
   }
-  return changes.sort((one, other) => other[1] - one[1]).slice(0, 2);
+  const changes = Array.from(most, (volts, k) => [nameOf(activity.neurons[k]), volts]);
+  return changes.filter(([, volts]) => volts > 1e-3).sort((a, b) => b[1] - a[1]).slice(0, 2);
 }
 
-const linkNamed = (name) => element("button", [name], { onclick: () => goTo(sourceNamed.get(name)) });
+const linkNamed = (name) =>
+  element("button", [name], { onclick: () => goTo(sourceNamed.get(name)) });
 
 function showWatched() {
   const selected = names.get(state.selected?.source);

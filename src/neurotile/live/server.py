@@ -8,7 +8,6 @@ import logging
 import secrets
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import wraps
 from typing import Any
 
 from flask import Flask, Response, abort, request
@@ -17,6 +16,7 @@ from werkzeug.exceptions import HTTPException
 from neurotile.errors import NeurotileError
 from neurotile.live.saving import ExistsError
 from neurotile.live.session import Session, StaleError
+from neurotile.plot.viewer.packing import as_json
 
 HOST = "127.0.0.1"
 _MAX_REQUEST = 1 << 24  # bytes: room for a pin on every neuron of a large machine
@@ -32,11 +32,11 @@ def application(session: Session, token: str, worker: Executor) -> Flask:
     """The web application. `worker` has one thread, which alone touches the session."""
     app = Flask(__name__, static_folder=None)
     app.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=_MAX_REQUEST)
-    app.json.sort_keys = False  # type: ignore[attr-defined]
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # its lines would show the token
 
-    def in_turn(method: Callable[..., Any]) -> Callable[..., Any]:
-        return wraps(method)(lambda *given: worker.submit(method, *given).result())
+    def answer(method: Callable[..., object], *given: object) -> Response:
+        result = worker.submit(method, *given).result()
+        return Response(as_json(result, small=False), mimetype="application/json")
 
     @app.before_request
     def admit() -> None:
@@ -50,23 +50,23 @@ def application(session: Session, token: str, worker: Executor) -> Flask:
 
     @app.get("/")
     def page() -> Any:
-        return in_turn(session.page)()
+        return worker.submit(session.page).result()
 
     @app.get("/state")
     def state() -> Any:
-        return in_turn(session.state)()
+        return answer(session.state)
 
     @app.get("/settings")
     def settings() -> Any:
-        return in_turn(session.bench.settings)(request.args.get("name", ""))
+        return answer(session.bench.settings, request.args.get("name", ""))
 
     @app.post("/change")
     def change() -> Any:
-        return in_turn(session.change)(request.get_json())
+        return answer(session.change, request.get_json())
 
     @app.post("/save")
     def save() -> Any:
-        return in_turn(session.save)(request.get_json())
+        return answer(session.save, request.get_json())
 
     @app.errorhandler(NeurotileError)
     def refuse(error: NeurotileError) -> Any:

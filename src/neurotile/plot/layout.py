@@ -40,7 +40,15 @@ _SIGNS = {"positive synapse": "#20242b", "negative synapse": "#e0262d"}
 
 
 def floor_plan(config: Configuration, *, title: str | None = None) -> Figure:
-    """Chips, neurons, synapses, filters and pads, with each wire in the colour of its source."""
+    """Chips, neurons, synapses, filters and pads, with each wire in the colour of its source.
+
+    Parameters
+    ----------
+    config
+        The result of `compile`, or of `Configuration.load`.
+    title
+        The heading of the picture.
+    """
     usage = Usage(require_configuration(config))
     machine = config.machine
     width, height = machine.chip_columns, 2 * machine.rows + 1

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from neurotile._checks.arrays import Floats
+from neurotile._checks.arrays import Floats, Ints
 from neurotile._checks.names import lookup
 from neurotile.errors import ParameterError
 from neurotile.machine import Symbols
-from neurotile.plot.viewer.packing import pack
 from neurotile.sim.stimulus import Inputs, Stimulus
 from neurotile.sim.trace import Trace
 
@@ -34,7 +33,7 @@ def activity(trace: Trace, inputs: Inputs | None, symbols: Symbols) -> dict[str,
         "times": thinned(trace.t[:, None], stride).ravel().tolist(),
         "stride": stride,
         "busiest": len(outputs) - 1 - int(np.abs(outputs).sum(axis=1)[::-1].argmax()),
-        "neurons": pack(neurons),
+        "neurons": neurons,
         "outputs": _levels(outputs),
         "inputs": applied,
     }
@@ -52,7 +51,7 @@ def thinned(values: Floats, stride: int) -> Floats:
     return pairs.reshape(2 * len(firsts), values.shape[1])
 
 
-def _neurons(trace: Trace, name: str, symbols: Symbols) -> Any:
+def _neurons(trace: Trace, name: str, symbols: Symbols) -> Ints:
     """The machine's number for each column of one population's trace."""
     known = symbols.populations
     lookup(name, known, "the trace holds {}, which is no population of the configuration")
@@ -63,10 +62,10 @@ def _neurons(trace: Trace, name: str, symbols: Symbols) -> Any:
             f"the trace of {name!r} has shape {trace[name].shape}, but the population has "
             f"{len(places)} neurons; give a trace of this configuration"
         )
-    return places[elements]
+    return np.asarray(places[elements])
 
 
 def _levels(volts: Floats) -> dict[str, Any]:
     low, high = float(volts.min(initial=0)), float(volts.max(initial=1e-3))
     levels = np.rint((volts - low) * (_LEVELS / (high - low))).astype(np.uint16)
-    return {"low": low, "high": high, "columns": volts.shape[1], "levels": pack(levels)}
+    return {"low": low, "high": high, "columns": volts.shape[1], "levels": levels}

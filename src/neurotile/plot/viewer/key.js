@@ -56,9 +56,9 @@ const SYMBOLS = {
 /** The shapes that this page can draw, as [label, symbol, colour]. */
 function shapesDrawn() {
   const { square, line, disc, outline } = SYMBOLS;
-  const kinds = new Set([0, 1].flatMap((y) => [...Array(tileWidth).keys()].map((x) => chipKind(x, y))));
-  const chips = state.congestion ? [] : [...kinds];
-  const unrecorded = activity && data.neurons.group.some((group, k) => group >= 0 && !isRecorded(k));
+  const inTile = Array.from({ length: tileWidth }, (_, x) => chipKind(x, 1));
+  const chips = state.congestion ? [] : [...new Set([chipKind(0, 0), ...inTile])];
+  const unrecorded = activity && data.neurons.group.some((of, k) => of >= 0 && !isRecorded(k));
   const wiring = [
     ["wire", line(1), INK],
     ["pad of an input", SYMBOLS.pad, INK],

@@ -10,8 +10,9 @@ async function unpack(value) {
     const text = atob(value.text);
     const bytes = new Uint8Array(text.length);
     for (let k = 0; k < text.length; k++) bytes[k] = text.charCodeAt(k);
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
     const Type = { i4: Int32Array, f4: Float32Array, u2: Uint16Array }[value.packed];
+    if (!value.deflated) return new Type(bytes.buffer);
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
     return new Type(await new Response(stream).arrayBuffer());
   }
   if (value?.constructor === Object) {

@@ -1,7 +1,6 @@
 """Packs a configuration, its trace and the page's scripts into one HTML document."""
 
 import html
-import json
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from neurotile.machine.configuration import require_configuration
 from neurotile.plot._geometry import CHIP_COLOURS, GAP, MARGIN, PAD
 from neurotile.plot._usage import Usage
 from neurotile.plot.viewer.activity import activity
-from neurotile.plot.viewer.packing import pack
+from neurotile.plot.viewer.packing import as_json
 from neurotile.plot.viewer.runs import trace_runs
 from neurotile.sim.stimulus import Inputs
 from neurotile.sim.trace import Trace
@@ -92,7 +91,7 @@ def contents(
     title: str | None,
     recompile: str = 'neurotile.compile(network, constraints="constraints.toml")',
 ) -> dict[str, Any]:
-    """What the page shows, ready for JSON. `recompile` is the command that uses saved pins."""
+    """What the page shows, ready for `as_json`. `recompile` is the command that uses saved pins."""
     from neurotile.compiler import RoutingError  # it loads Numba, which other pictures do without
     from neurotile.compiler.constraints import Constraints, as_toml, constraints_on
 
@@ -123,10 +122,10 @@ def contents(
         "inputs": list(symbols.inputs.items()),
         "populations": list(symbols.populations.items()),
         "pads": list(symbols.pads.items()),
-        "neurons": {"group": pack(np.where(usage.neurons, usage.neuron_groups, -1))},
-        "runs": {name: pack(column) for name, column in runs._asdict().items()},
-        "synapses": {name: pack(column) for name, column in synapses._asdict().items()},
-        "load": pack(load),
+        "neurons": {"group": np.where(usage.neurons, usage.neuron_groups, -1)},
+        "runs": runs._asdict(),
+        "synapses": synapses._asdict(),
+        "load": load,
         "activity": None if trace is None else activity(trace, inputs, symbols),
         "pins": {
             "head": as_toml(Constraints(machine)),
@@ -150,8 +149,7 @@ def page_of(data: dict[str, Any], **additions: str) -> Page:
     parts = {
         "STYLE": (folder / "page.css").read_text("utf-8"),
         "SCRIPT": "\n".join((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
-        # Without "<", no name can end the element or open a comment.
-        "DATA": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        "DATA": as_json(data, small=True),
     }
 
     def filled(mark: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ function pin(source, target) {
   const name = nameOf(source);
   const [holder] = [...state.pins].find(([, place]) => String(place) === String(target)) ?? [];
   if (isPad(source) && holder && holder !== name) {
-    return tell(`${holder} is pinned to the pad ${padText(target)}. Move or remove that pin first.`);
+    return tell(`${holder} is pinned to the pad ${padText(target)}. Move or remove that first.`);
   }
   hooks.pinsAsked(new Map(state.pins).set(name, target));
 }
@@ -20,7 +20,8 @@ function keepPins(pins) {
 }
 
 // The tab's history outlasts a reload. It holds pins that are in no file yet, with what they fit.
-const pinsFit = JSON.stringify([machine, data.inputs, data.populations.map(([n, k]) => [n, k.length])]);
+const sizes = data.populations.map(([name, neurons]) => [name, neurons.length]);
+const pinsFit = JSON.stringify([machine, data.inputs, sizes]);
 
 function setPins(pins) {
   state.pins = pins;

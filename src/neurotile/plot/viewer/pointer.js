@@ -41,7 +41,8 @@ function describeSynapse([x, y], reach) {
     const distance = Math.hypot(synapsePoint(k)[0] - x, synapsePoint(k)[1] - y);
     if (distance >= least) continue;
     const ends = [runSource[synapses.run[k]], synapses.neuron[k]].map(nameOf);
-    [text, least] = [`synapse ${ends.join(" → ")}: gain ${figure(synapses.gain[k], 4)}`, distance];
+    text = `synapse ${ends.join(" → ")}: gain ${figure(synapses.gain[k], 4)}`;
+    least = distance;
   }
   return text;
 }
@@ -100,7 +101,7 @@ const fingers = new Map(); // where each pointer that is down was last seen
 
 /** Zooms and pans so that two fingers stay on the same points of the plan. */
 function pinch(finger, x, y) {
-  const span = ([[x0, y0], [x1, y1]]) => [(x0 + x1) / 2, (y0 + y1) / 2, Math.hypot(x1 - x0, y1 - y0)];
+  const span = ([[a, b], [c, d]]) => [(a + c) / 2, (b + d) / 2, Math.hypot(c - a, d - b)];
   const [fromX, fromY, from] = span([...fingers.values()]);
   const [toX, toY, to] = span([...fingers.set(finger, [x, y]).values()]);
   pan(toX - fromX, toY - fromY);
