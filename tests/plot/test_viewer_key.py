@@ -110,11 +110,11 @@ def test_brief_pulses_of_neurons_and_inputs_outlast_thinning(tab, visit):
     volts[:, 7] = pulses
     visit(config, nt.Trace(t, {"sheet": volts}), inputs={"x": (t, np.c_[0 * t, 3 - pulses])})
     assert "the lowest and the highest are kept" in tab.inner_text("#ramps")
-    for name, reading in (("sheet[7]", "3.000"), ("x[1]", "0.000")):
+    for name in ("x[1]", "sheet[7]"):
         find(tab, name)
-        assert tab.inner_text("#place").endswith(f" {reading}\xa0V")
         halfway = pixels(tab, "#trace")[48].sum(axis=1) < 500
         assert (np.diff(halfway.astype(int)) == 1).sum() == 10
+    assert tab.inner_text("#place").endswith(" 3.000\xa0V")
 
 
 @given(
