@@ -142,6 +142,7 @@ RUN = "run on_off.toml --input flash.csv --duration 0.1"
         ("run on_off.toml", "Give --duration"),
         ("run on_off.toml --duration nan", "not a time above 0"),
         ("run oscillator.toml --input flash.csv", "has no inputs"),
+        ("run model.ntm --duration 1", "import it again with --out NET.toml"),
         ("run empty.toml --duration 1", "has no neurons"),
         (f"{RUN} --sample 1", "within the 0.1 s run"),
         (f"{RUN} --record of", "did you mean 'off'"),

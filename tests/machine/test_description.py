@@ -35,6 +35,14 @@ def test_encoding_finds_the_nearest_gain(gain, code):
 def test_a_gain_that_is_no_number_does_not_become_the_largest():
     with pytest.raises(NeurotileError, match="gains holds nan"):
         GainCode.exponent().encode([1, np.nan])
+    with pytest.raises(NeurotileError, match="volts holds nan"):
+        Machine(1, 1).dac.encode([1, np.nan])
+
+
+@pytest.mark.parametrize("word", [-1, 1 << 12])
+def test_a_word_out_of_range_has_no_gain(word):
+    with pytest.raises(NeurotileError, match=f"from 0 to .*, not {word}"):
+        GainCode.exponent().decode([0, word])
 
 
 def test_any_table_makes_a_code():

@@ -95,6 +95,11 @@ def load_source(path: Path, opened: list[Path]) -> "Network | Configuration":
         raise FileError(
             f"{path}: a table is no network; name NET.toml, and a stimulus with --input"
         )
+    if path.suffix.lower() == ".ntm":
+        raise FileError(
+            f"{path}: an imported model is for `neurotile score`; for a network, "
+            "import it again with --out NET.toml"
+        )
     from neurotile.network import Network, file
 
     file.load(network := Network(), path, opened)

@@ -156,6 +156,8 @@ class Converter:
             Values of any shape, in volts.
         """
         codes = np.asarray(np.asarray(volts, dtype=np.float64) / self.step)
+        if np.isnan(codes).any():
+            raise ParameterError("volts holds nan, which has no code; give numbers")
         np.rint(codes, out=codes)
         return np.clip(codes, 0, (1 << self.bits) - 1, out=codes).astype(np.uint16)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neurotile._checks.arrays import real
-from neurotile._checks.scalars import finite, positive
+from neurotile._checks.scalars import finite, positive, whole
 from neurotile.errors import ParameterError
 
 MAX_BITS = 12
@@ -111,7 +111,10 @@ class GainCode:
         words
             Codes as in `Settings.weights`: the magnitude's code, with the sign bit above it.
         """
-        return np.asarray(np.concatenate([self.table, 0.0 - self.table])[np.asarray(words)])
+        gains, words = np.concatenate([self.table, 0.0 - self.table]), np.asarray(words)
+        for end in (words.min(initial=0), words.max(initial=0)):
+            whole("a synapse word", end.item(), 0, len(gains) - 1)
+        return np.asarray(gains[words])
 
     def nearest(self, gains: ArrayLike) -> NDArray[np.float64]:
         """The nearest signed gains that one synapse holds. A tie goes to the smaller magnitude.
