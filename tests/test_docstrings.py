@@ -15,6 +15,11 @@ TIME, NAME, LEVELS = (
 )
 
 
+def test_every_public_argument_is_described_with_its_unit():
+    faults = {name: unsaid(function) for name, function in callables().items()}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
 @pytest.mark.parametrize(
     ("docstring", "faults"),
     [
