@@ -91,6 +91,7 @@ def test_a_name_that_is_not_a_plain_file_of_its_kind_is_refused(client, tmp_path
     for name in ("../a.ntc", outside, "sub/a.ntc", "..\\a.ntc", ".a.ntc", "-a.ntc", "a.py", "", 3):
         reply = client.post("/save", json=SAVE | {"name": name})
         assert (reply.status_code, "name" in reply.json["error"]) == (400, True)
+    assert "shorten" in client.post("/save", json=SAVE | {"name": "字" * 90 + ".ntc"}).json["error"]
     assert "what to save" in client.post("/save", json=SAVE | {"what": "all"}).json["error"]
     assert not (tmp_path.parent / "a.ntc").exists()
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import neurotile as nt
 from neurotile.compiler import Constraints
-from neurotile.live.designs import Routed
+from neurotile.live.designs import Bits, Routed
 from neurotile.live.generators import Generator, table
 from neurotile.sim.stimulus import Waveform
 
@@ -82,6 +82,35 @@ def test_what_needs_new_routes_is_compiled_again_or_refused_for_bits(bench_of):
         change(bits, "tau", neuron="y[0]", source="h[1]", value=None)
     with pytest.raises(nt.NeurotileError, match="from -10 to 10, not 11"):
         change(bits, "gain", neuron="y[0]", source="h[1]", value=11)
+
+
+def test_a_change_that_outgrows_the_machine_says_how_to_get_a_larger_one():
+    net = nt.Network()
+    net.connect(net.input("x", 60), net.population("h", 1), np.ones((1, 60)) / 16)
+    design = Routed(nt.compile(net, machine := nt.Machine(1, 1)), Constraints(machine), None, net)
+    with pytest.raises(nt.NeurotileError, match=r"needs 60 filters.* more --rows and --columns"):
+        design.with_tau("h[0]", design.links("h[0]")[0], 0.01)
+
+
+def test_connections_that_share_a_synapse_show_the_gain_that_it_really_has():
+    net = nt.Network()
+    x, h = net.input("x", 1), net.population("h", 1)
+    net.connect(x, h, [[1]])
+    net.connect(x, h, [[0.25]])  # each is a gain of the chips, but their sum is not
+    config = nt.compile(net)
+    one, other = Routed(config, Constraints(config.machine), None, net).links("h[0]")
+    measured = nt.simulate(config, {"x": [1]}, 0.002)["h"][-1, 0]
+    assert abs(measured - 1.25) > 0.1
+    assert [one.held_gain + 0.25, other.held_gain + 1] == pytest.approx([measured] * 2, abs=MV)
+
+
+def test_a_threshold_in_bits_uses_all_the_synapses_that_it_has():
+    net = nt.Network()
+    net.population("h", 1, threshold=-1.25)
+    config = nt.compile(net, combine=2)
+    design = Bits(config, Constraints(config.machine), None)
+    for volts in (design.threshold("h[0]")[0], 1.25, 20):
+        assert design.with_threshold("h[0]", volts).threshold("h[0]")[1] == pytest.approx(volts)
 
 
 def test_a_neuron_moves_and_the_others_can_be_held(bench):

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from neurotile._checks.arrays import Floats, Ints
 from neurotile._checks.scalars import finite
-from neurotile.compiler import Constraints, compile
+from neurotile.compiler import Constraints, FitError, compile
 from neurotile.compiler.constraints import constraints_on, element_of
-from neurotile.compiler.quantise import split
+from neurotile.compiler.quantise import nearest_words, split
 from neurotile.errors import CompileError, ParameterError
 from neurotile.live.lines import DIRECT, Lines
 from neurotile.machine import Configuration
@@ -25,6 +25,7 @@ from neurotile.machine.netlist import VREF
 from neurotile.network import Connection, Network, Population
 
 _LISTED = 16  # of a source up to this size, the weights of zero are offered too
+_SUMMED = 4  # the most synapses that share a threshold in bare bits, as with `combine`
 _REROUTE = "that needs new routes, so open the network's TOML file in place of its bits"
 
 
@@ -79,8 +80,10 @@ class Bits:
         lines = self._lines.carrying(neuron, VREF, DIRECT)
         if not len(lines):
             raise ParameterError(f"no line brings the reference to the tile of {name}; {_REROUTE}")
-        gain = -self._threshold(name, volts, len(lines)) / self.config.machine.reference
-        return self._next(self._lines.with_words(neuron, lines, self._words(gain)[: len(lines)]))
+        machine, count = self.config.machine, min(len(lines), _SUMMED)
+        gain = -self._threshold(name, volts, count) / machine.reference
+        words = nearest_words(machine.synapse.gains, np.array([gain]), count)[0].astype(np.int64)
+        return self._next(self._lines.with_words(neuron, lines, words))
 
     def with_tau(self, name: str, link: Link, seconds: object) -> Self:
         """With another time constant on a link, and for whatever shares its filter."""
@@ -161,7 +164,9 @@ class Routed(Bits):
             gains, tau = each.weights[[index]].toarray()[0], self._tau_of(self._code_of(each.tau))
             listed = first.network.connections[path].weights[[index]].indices
             listed = np.arange(len(gains)) if len(gains) <= _LISTED else listed
-            for k, held in zip(listed, self._rounded(gains[listed]).tolist(), strict=True):
+            rest = self._added_to(each, index)[listed]
+            on_chips = self._rounded(gains[listed] + rest) - rest
+            for k, held in zip(listed, on_chips.tolist(), strict=True):
                 source = f"{each.source.name}[{k}]"
                 found.append(Link(source, path, float(gains[k]), each.tau, held, tau))
         return found
@@ -172,9 +177,7 @@ class Routed(Bits):
         column = element_of(link.source, "source", {old.source.name: old.source.size}, "")[1]
         weights = old.weights.tolil()
         weights[index, column] = gain
-        # Connections with the same ends and filter add up, in the same synapses.
-        alike = [each for each in self._sharing(old, old.tau) if each.target is old.target]
-        rest = float(sum(each.weights[index, column] for each in alike))
+        rest = float(self._added_to(old, index)[column])
         signal, neuron = self._lines.signals[old.source.name][column], self._neuron(name)
         lines = self._lines.carrying(neuron, int(signal), self._code_of(old.tau))
         network = _with(self.network, old, replace(old, weights=weights))
@@ -203,7 +206,7 @@ class Routed(Bits):
         return self._changed(_with(self.network, old, replace(old, tau=tau)), config)
 
     def with_pins(self, pins: Constraints, *, hold: bool) -> Self:
-        config = compile(self.network, constraints=self.held(pins) if hold else pins)
+        config = _compiled(self.network, self.held(pins) if hold else pins)
         return self._next(config, pins=pins)
 
     def _sharing(self, one: Connection, tau: float | None) -> list[Connection]:
@@ -211,6 +214,11 @@ class Routed(Bits):
         others = (each for each in self.network.connections if each is not one)
         code = self._code_of(tau)
         return [k for k in others if k.source is one.source and self._code_of(k.tau) == code]
+
+    def _added_to(self, one: Connection, index: int) -> Floats:
+        """What connections with the same ends and filter add to a row, in the same synapses."""
+        alike = (each for each in self._sharing(one, one.tau) if each.target is one.target)
+        return sum((k.weights[[index]].toarray()[0] for k in alike), np.zeros(one.source.size))
 
     def _rounded(self, gains: ArrayLike) -> Floats:
         """What the compiler makes of some gains."""
@@ -230,7 +238,18 @@ class Routed(Bits):
         if config is None:
             with suppress(CompileError):
                 config = compile(network, constraints=self.held(self.pins))
-        return self._next(config or compile(network, constraints=self.pins), network=network)
+        return self._next(config or _compiled(network, self.pins), network=network)
+
+
+def _compiled(network: Network, pins: Constraints) -> Configuration:
+    """`compile`, with advice that can be followed from the workbench."""
+    try:
+        return compile(network, constraints=pins)
+    except FitError as error:
+        raise CompileError(
+            f"{error}. The workbench keeps its machine: for a larger one, save the network and "
+            "open it with more --rows and --columns"
+        ) from None
 
 
 def _with(network: Network, old: object, new: Population | Connection) -> Network:

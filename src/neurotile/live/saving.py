@@ -18,6 +18,7 @@ SUFFIXES = {
     "trace": ".csv",
 }
 _PLAIN_NAME = re.compile(r"\w[\w .+()-]{0,99}")
+_LONGEST = 200  # bytes in a name: file systems take 255
 
 
 class ExistsError(FileError):
@@ -71,6 +72,8 @@ def _path(folder: Path, name: str, what: str) -> Path:
             f"the {what} cannot be saved as {name!r:.120}; give a plain name with no folder, "
             f"such as tuned{suffix}"
         )
+    if len(name.encode()) > _LONGEST:
+        raise ParameterError(f"the name {name} takes over {_LONGEST} bytes; shorten it")
     if (path := folder / name).is_symlink() or (path.exists() and not path.is_file()):
         raise FileError(f"{name} is a link, a folder or a device; choose another name")
     return path
