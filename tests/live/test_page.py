@@ -26,7 +26,7 @@ def tab():
 
 
 def settle(tab):
-    tab.wait_for_selector("body[aria-busy=false]")
+    tab.wait_for_selector("body[aria-busy=false] #editor[aria-busy=false]", state="attached")
 
 
 def enter(tab, label, text):
@@ -95,6 +95,65 @@ def test_a_sitting_at_the_workbench(tab, net, tmp_path):
     tab.click("#undo")
     settle(tab)
     assert "does not answer" in tab.inner_text("#message")
+
+
+def test_nothing_is_lost_while_the_server_is_busy(tab, client, bench, tmp_path):
+    held = []
+
+    def serve(route):
+        sent = route.request
+        kind = "application/json"
+        reply = client.open(sent.url, method=sent.method, data=sent.post_data, content_type=kind)
+        route.fulfill(status=reply.status_code, body=reply.data, content_type=reply.content_type)
+
+    def release(count):
+        for _ in range(count):
+            while not held and tab.get_attribute("body", "aria-busy") == "true":
+                tab.wait_for_timeout(5)
+            serve(held.pop())
+        settle(tab)
+
+    def put(label, text, key="Tab"):
+        tab.get_by_label(label, exact=True).fill(text)
+        tab.keyboard.press(key)
+
+    tab.route("**/*", lambda to: serve(to) if to.request.method == "GET" else held.append(to))
+    show(tab, "http://localhost/?token=secret")
+    for name in ("h[0]", "y[0]"):
+        find(tab, name)
+        tab.click("#pin-tile button")
+    release(2)
+    assert list(bench.setup.design.pins.neurons) == ["h[0]", "y[0]"]
+
+    find(tab, "h[1]")
+    put("Gain from x[0]", "1e9")
+    put("Gain from x[1]", "2")
+    put("Threshold (V)", "0.75", "End")
+    tab.set_viewport_size({"width": 390, "height": 400})
+    tab.evaluate("scrollTo(0, 700)")
+    release(2)
+    assert "not 1000000000" in tab.inner_text("#message")  # though a good change followed
+    assert 0 <= tab.locator("#message").bounding_box()["y"] < 300
+    boxes = tab.locator("#editor input").evaluate_all("all => all.map((box) => box.value)")
+    assert boxes == ["0.75", "0.5", "", "2", ""]
+    tab.keyboard.press("Control+z")  # it takes back the typing, and not the gain
+    assert (tab.get_attribute("body", "aria-busy"), held) == ("false", [])
+
+    tab.select_option("#chips select", "typical")
+    put("seed", "7", "End")
+    release(1)
+    tab.keyboard.press("Enter")
+    release(1)
+    assert (bench.setup.device, bench.setup.seed) == ("typical", 7)
+
+    for name in ("tuned.ntc", "other.ntc"):
+        (tmp_path / name).write_text("mine")
+    tab.on("dialog", lambda question: question.accept())
+    tab.click("#files button")
+    put("The file's name", "other.ntc")
+    release(2)
+    assert (tmp_path / "other.ntc").read_text() == "mine"
+    assert nt.Configuration.load(tmp_path / "tuned.ntc") == bench.setup.design.config
 
 
 def test_names_stay_text_on_the_live_page(tab, net, tmp_path):

@@ -18,25 +18,35 @@ async function ask(path, body) {
 let queue = Promise.resolve();
 let waiting = 0;
 
-/** Runs an exchange with the server after those before it, and shows any refusal. */
+/**
+ * Runs an exchange with the server after those before it, and shows any refusal. The boxes keep
+ * what the user typed until the last exchange has ended, and then show what the server holds.
+ */
 function inTurn(exchange) {
+  if (!waiting) tell("");
   document.body.ariaBusy = ++waiting > 0;
   queue = queue
     .then(exchange)
     .catch(async (error) => {
-      if (error.conflict === "stale") await show(await ask("state"));
       tell(error.message);
-      showBench(); // takes back what was typed
       showPins();
-      await showSettings(true).catch(() => {});
+      if (error.conflict === "stale") await show(await ask("state"));
     })
-    .finally(() => (document.body.ariaBusy = --waiting > 0));
+    .catch((error) => tell(error.message))
+    .finally(() => {
+      document.body.ariaBusy = --waiting > 0;
+      if (waiting) return;
+      showBench();
+      showSettings();
+    });
 }
 
+/** `fields` may be a function, which is called once the changes before this one are made. */
 function change(kind, fields = {}) {
   inTurn(async () => {
     $("status").textContent = "Running…";
-    await show(await ask("change", { kind, revision: data.live.revision, ...fields }));
+    const given = typeof fields === "function" ? fields() : fields;
+    await show(await ask("change", { kind, revision: data.live.revision, ...given }));
   });
 }
 
@@ -52,8 +62,6 @@ async function show(next) {
   mostChanged = neuronsByChange();
   $("summary").textContent = data.summary;
   $("saved").hidden = true;
-  tell("");
-  showBench();
   showSelected();
   showKey();
   showPins();
@@ -64,23 +72,31 @@ async function show(next) {
 
 const editor = element("div", [], { id: "editor", className: "list" });
 $("links").before(editor);
-let edited = null; // the name that the editor is for
+let edited = null; // the name that the editor is for, and the shape of an input
+let requests = 0; // for settings: only the answer to the last one counts
+
+// A box's `settled` text is what it last showed or sent. Any other text is still being typed.
+const isTyping = (box) =>
+  box === document.activeElement && box.value !== (box.settled ?? box.value);
+
+function setBox(box, text) {
+  if (!isTyping(box)) box.value = text;
+  box.settled = text;
+}
 
 /** A box for a number, and under it what the chips hold if that differs. */
 function numberBox(label, onchange) {
   const box = element("input", [], { type: "number", step: "any", ariaLabel: label });
   const note = element("span", [], { className: "note" });
   box.onchange = () => {
+    box.settled = box.value;
     if (box.validity.badInput) tell(`${label}: type a number.`);
     else onchange(box.value === "" ? null : box.valueAsNumber);
   };
   const node = element("span", [box, note]);
   node.box = box;
-  node.set = (asked, held = asked, forced = false) => {
-    const text = asked === null ? "" : figure(asked, 6);
-    // What is being typed stays, unless the server has refused it.
-    if (forced || box !== document.activeElement || box.value === box.shown) box.value = text;
-    box.shown = text;
+  node.set = (asked, held = asked) => {
+    setBox(box, asked === null ? "" : figure(asked, 6));
     const exact = held === null || figure(held, 4) === figure(asked, 4);
     note.textContent = exact ? "" : `chips: ${figure(held, 4)}`;
   };
@@ -104,11 +120,11 @@ function neuronEditor(neuron, { links }) {
     table("settings", [linksHead("hears"), "gain", "filter (ms)"], boxes, (cells) => cells),
   );
   const ms = (time) => time && 1e3 * time;
-  editor.set = (settings, forced) => {
-    threshold.set(...settings.threshold, forced);
+  editor.set = (settings) => {
+    threshold.set(...settings.threshold);
     settings.links.forEach((link, k) => {
-      boxes[k][1].set(link.gain, link.held_gain, forced);
-      boxes[k][2].set(ms(link.tau), ms(link.held_tau), forced);
+      boxes[k][1].set(link.gain, link.held_gain);
+      boxes[k][2].set(ms(link.tau), ms(link.held_tau));
     });
   };
 }
@@ -130,13 +146,13 @@ function inputEditor(name, { shape }) {
   });
   choice.ariaLabel = "Signal";
   editor.replaceChildren(table("settings", ["signal", choice], rows, (cells) => cells));
-  editor.set = ({ settings }, forced) => {
+  editor.set = ({ settings }) => {
     choice.value = shape;
-    boxes.forEach((box, key) => box.set(settings[key], settings[key], forced));
+    boxes.forEach((box, key) => box.set(settings[key]));
   };
 }
 
-async function showSettings(forced = false) {
+async function showSettings() {
   const name = state.selected && names.get(state.selected.source);
   $("watch").hidden = !name;
   $("watch").textContent = watched.has(name) ? "Unwatch" : "Watch";
@@ -144,10 +160,15 @@ async function showSettings(forced = false) {
     editor.replaceChildren();
     edited = null;
   }
-  if (!name) return;
-  $("hears")?.remove();
-  const settings = await ask(`settings?${new URLSearchParams({ name })}`);
-  if (name !== names.get(state.selected?.source)) return;
+  const request = ++requests;
+  if (name) $("hears")?.remove();
+  editor.ariaBusy = Boolean(name);
+  if (!name || (edited && waiting)) return;
+  const path = `settings?${new URLSearchParams({ name })}`;
+  const settings = await ask(path).catch((error) => tell(error.message));
+  if (request !== requests || (edited && waiting)) return;
+  editor.ariaBusy = false;
+  if (!settings) return;
   // The same boxes stay, so that the keyboard does not lose its place.
   if (!edited || edited.shape !== settings.shape) {
     const focused = editor.contains(document.activeElement);
@@ -155,7 +176,7 @@ async function showSettings(forced = false) {
     if (focused) editor.querySelector("select")?.focus();
   }
   edited = { name, shape: settings.shape };
-  editor.set(settings, forced);
+  editor.set(settings);
 }
 
 // Traces that stay in view: those that the user watches, and the one that changed most.
@@ -199,40 +220,39 @@ function showBench() {
   }
   const unchanged = state.before && !mostChanged.length;
   $("status").textContent = unchanged ? "No neuron's trace changed." : `Runs on ${live.backend}.`;
-  $("chips").device.replaceChildren(...live.devices.map((each) => new Option(each, each)));
-  [$("chips").device.value, $("chips").seed.value] = [live.device, live.seed];
+  $("chips").device.value = live.device;
+  setBox($("chips").seed, String(live.seed));
   $("warnings").hidden = !live.warnings.length;
   $("warnings").textContent = live.warnings.join("\n\n");
   $("compared").hidden = !state.before;
 }
 
-function saveFile(replace = false) {
-  const { what, file } = $("files");
-  const fields = { what: what.value, name: file.value, hold: $("hold").checked, replace };
-  inTurn(async () => {
-    try {
-      const { message } = await ask("save", { revision: data.live.revision, ...fields });
-      Object.assign($("saved"), { textContent: message, hidden: false });
-      tell("");
-    } catch (error) {
-      if (error.conflict !== "exists") throw error;
-      if (confirm(`${fields.name} exists already. Replace it?`)) saveFile(true);
-    }
-  });
+async function saveFile(fields) {
+  $("saved").hidden = true;
+  try {
+    const { message } = await ask("save", { revision: data.live.revision, ...fields });
+    Object.assign($("saved"), { textContent: message, hidden: false });
+  } catch (error) {
+    if (error.conflict !== "exists") throw error;
+    const replace = confirm(`${fields.name} exists already. Replace it?`);
+    if (replace) await saveFile({ ...fields, replace });
+  }
 }
 
 hooks.selected = () => {
   showWatched();
-  showSettings().catch((error) => tell(error.message));
+  showSettings();
 };
 hooks.timeMoved = () => {
   for (const canvas of $("watched").querySelectorAll("canvas")) {
     paintTrace(canvas, sourceNamed.get(canvas.title));
   }
 };
-hooks.pinsAsked = (pins) => {
-  const those = (tiles) => Object.fromEntries([...pins].filter(([, at]) => isTile(at) === tiles));
-  change("pins", { neurons: those(true), pads: those(false), hold: $("hold").checked });
+hooks.pinsAsked = (edit) => {
+  const hold = $("hold").checked;
+  const those = (tiles) =>
+    Object.fromEntries(edit([...state.pins]).filter(([, at]) => isTile(at) === tiles));
+  change("pins", () => ({ neurons: those(true), pads: those(false), hold }));
 };
 
 $("name").before(element("button", ["Watch"], { id: "watch" }));
@@ -245,12 +265,14 @@ $("undo").onclick = () => change("undo");
 $("redo").onclick = () => change("redo");
 document.onkeydown = (event) => {
   if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
-  if (event.target.matches("[type=text], [type=search]")) return;
+  if (event.target.matches("[type=text], [type=search]") || isTyping(event.target)) return;
   event.preventDefault();
   $(event.shiftKey ? "redo" : "undo").click();
 };
+$("chips").device.append(...data.live.devices.map((each) => new Option(each, each)));
 $("chips").onchange = () => {
   const { device, seed } = $("chips");
+  seed.settled = seed.value;
   change("chips", { device: device.value, seed: seed.valueAsNumber });
 };
 $("chips").onsubmit = (event) => event.preventDefault();
@@ -263,7 +285,9 @@ $("files").what.onchange = () => {
 $("files").what.onchange();
 $("files").onsubmit = (event) => {
   event.preventDefault();
-  saveFile();
+  const { what, file } = $("files");
+  const fields = { what: what.value, name: file.value, hold: $("hold").checked };
+  inTurn(() => saveFile(fields));
 };
 $("compared").children[0].style.color = EARLIER;
 $("compared").children[1].style.color = INK;

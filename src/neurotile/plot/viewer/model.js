@@ -214,5 +214,9 @@ const state = {
   pins: new Map(data.pins.places), // by name: a tile or a pad
 };
 
-/** Where the live page does more than this one. */
-const hooks = { selected() {}, timeMoved() {}, pinsAsked: (pins) => keepPins(pins) };
+/** Where the live page does more than this one. `edit` makes a new list of [name, place] pins. */
+const hooks = {
+  selected() {},
+  timeMoved() {},
+  pinsAsked: (edit) => keepPins(new Map(edit([...state.pins]))),
+};

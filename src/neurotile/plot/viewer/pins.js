@@ -11,7 +11,7 @@ function pin(source, target) {
   if (isPad(source) && holder && holder !== name) {
     return tell(`${holder} is pinned to the pad ${padText(target)}. Move or remove that first.`);
   }
-  hooks.pinsAsked(new Map(state.pins).set(name, target));
+  hooks.pinsAsked((pins) => [...new Map(pins).set(name, target)]);
 }
 
 function keepPins(pins) {
@@ -76,7 +76,7 @@ function saveConstraints() {
 
 function showPins() {
   const list = table("pinned", ["name", "to", ""], [...state.pins], ([name, place]) => {
-    const onclick = () => hooks.pinsAsked(new Map([...state.pins].filter(([n]) => n !== name)));
+    const onclick = () => hooks.pinsAsked((pins) => pins.filter(([other]) => other !== name));
     const remove = element("button", ["✕"], { ariaLabel: `Remove the pin of ${name}`, onclick });
     return [linkTo(sourceNamed.get(name)), (isTile(place) ? tileText : padText)(place), remove];
   });
@@ -114,7 +114,7 @@ $("pin-tile").onsubmit = $("pin-pad").onsubmit = (event) => {
   const fields = [...event.target.elements].slice(0, -1);
   pin(state.selected.source, fields.map((field) => field.valueAsNumber ?? field.value));
 };
-$("clear").onclick = () => hooks.pinsAsked(new Map());
+$("clear").onclick = () => hooks.pinsAsked(() => []);
 $("undo-pin").onclick = () => setPins(earlierPins.pop());
 $("hold").onchange = $("text").ontoggle = showPins;
 $("save").onclick = saveConstraints;
