@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,13 @@ settings.load_profile("quick")
 # Hypothesis also draws on literals in whichever modules are imported by then. Under xdist that
 # differs from run to run, and so would the examples.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    """Spare the collector the libraries' many long-lived objects."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
