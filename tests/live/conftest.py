@@ -56,7 +56,8 @@ def bench(bench_of):
 @pytest.fixture
 def client(bench, tmp_path):
     """It bears the token "secret", and saves into `tmp_path`."""
-    session = Session(bench, Path("net.toml"), ["--input", "x.csv"], "the simulator", tmp_path)
+    flags = ["--input", str(tmp_path / "x.csv")]
+    session = Session(bench, Path("net.toml"), flags, "the simulator", tmp_path)
     with ThreadPoolExecutor(1) as worker:
         client = application(session, "secret", worker).test_client()
         client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"

@@ -137,3 +137,9 @@ def test_the_commands_that_come_with_saved_files_repeat_the_run(
     save("trace", "trace.csv")
     assert nt.Trace.load("trace.csv")["y"] == pytest.approx(bench.trace["y"], abs=1e-6)
     assert len(list(tmp_path.iterdir())) == 9
+
+
+def test_a_stimulus_that_was_saved_over_is_not_offered_again(client):
+    assert "x.csv" in client.post("/save", json=SAVE).json["message"]
+    client.post("/save", json={"what": "trace", "name": "x.csv"})
+    assert "x.csv" not in client.post("/save", json=SAVE | {"name": "b.ntc"}).json["message"]

@@ -1,11 +1,13 @@
 """What the live page asks of the workbench, and the answers, as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from neurotile._checks.scalars import instance
+from neurotile._files.disk import StrPath
 from neurotile.errors import ParameterError
 from neurotile.live import saving
 from neurotile.live.designs import Routed
@@ -84,12 +86,15 @@ class Session:
             raise StaleError("another tab has changed the workbench; look again, and repeat this")
         return fields
 
+    def _is_at(self, path: Path, names: Sequence[StrPath]) -> bool:
+        return any((self._folder / k).resolve() == (self._folder / path).resolve() for k in names)
+
     def _use_of(self, what: str, path: Path) -> str:
         setup = self.bench.setup
         network = getattr(setup.design, "network", None)
         # A file that was replaced no longer holds what it did.
-        self._networks = [each for each in self._networks if each[1] != path]
-        self._stimuli = [each for each in self._stimuli if str(path) not in each[1]]
+        self._networks = [each for each in self._networks if not self._is_at(path, [each[1]])]
+        self._stimuli = [each for each in self._stimuli if not self._is_at(path, each[1][1:2])]
         if what == "network":
             self._networks.append((network, path))
         if what == "inputs":
