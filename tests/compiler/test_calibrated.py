@@ -8,6 +8,7 @@ import pytest
 import neurotile as nt
 from neurotile.errors import CompileError, ParameterError
 from neurotile.library import workloads
+from neurotile.machine import SwitchChip
 from neurotile.machine.calibration import Calibration, Defects
 from neurotile.machine.netlist import FIRST_CHANNEL, VREF, trace_nets
 from support.flood import assert_is_the_network
@@ -62,6 +63,16 @@ def test_a_half_full_prototype_compiles_around_defects(seed, dead, stuck):
     assert not (settings.filter_on & defects.filters).any()
     assert not settings.weights[defects.synapses | defects.lines[..., None]].any()
     assert not defects.neurons[list(config.symbols.populations["sheet"])].any()
+
+
+def test_a_flawed_machine_spreads_a_design_over_its_spare_rows_too():
+    """Packed closely, this sheet needs more tracks than there are."""
+    machine, net = nt.Machine(12, 2, switch=SwitchChip(tracks=6, filters=6)), workloads.grid(10)
+    calibration = with_defects(machine, np.random.default_rng(0), neurons=0.01)
+    config = nt.compile(net, calibration=calibration)
+    assert_is_the_network(config, net)
+    assert calibration.defects.neurons.any()
+    assert not calibration.defects.neurons[list(config.symbols.populations["sheet"])].any()
 
 
 def test_measured_gains_and_offsets_choose_the_words():

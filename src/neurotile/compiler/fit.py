@@ -140,19 +140,25 @@ class Fitter:
             else:
                 continue
             placer = self.placer(packing)
-            for rows, columns, warmth in _frames(machine, len(packing), room is None):
-                # In a smaller frame the pinned sites do not exist yet.
-                held = sites if (rows, columns) == (machine.rows, machine.columns) else sites[:0]
+            for rows, columns, warmth in _frames(machine, len(packing)):
+                # In a smaller frame the pinned sites and the defects do not exist yet.
+                whole = (rows, columns) == (machine.rows, machine.columns)
+                held = sites if whole else sites[:0]
                 start = placer.start(rows, columns).pinned(held)
                 heat = warmth if self._is_worth_annealing(machine, packing, start) else 0
-                placement = placer.anneal(start, self.rng, room, heat, len(held))
+                placement = placer.anneal(start, self.rng, room if whole else None, heat, len(held))
                 if placement is None:
                     break
                 self.effort.spent += placer.work * (1 if heat else _START)
                 if heat and placer.work > SECOND:
                     before, after = (self._load(machine, packing, p) for p in (start, placement))
                     self._eased.append(after / before)
-                yield packing, placement.stretched(machine.rows, machine.columns).pinned(sites)
+                placement = placement.stretched(machine.rows, machine.columns).pinned(sites)
+                if room is not None and not whole:
+                    placement = placer.anneal(placement, self.rng, room, 0, len(sites))
+                    if placement is None:
+                        break
+                yield packing, placement
                 tries += 1
                 if tries >= (3 if len(packing) >= LARGE else 8):
                     return
@@ -283,15 +289,14 @@ def room_of(defects: Defects | None) -> Ints | None:
     return ints(np.column_stack([neurons, lines]).reshape(machine.rows, machine.columns, 2))
 
 
-def _frames(machine: Machine, clusters: int, stretch: bool) -> Iterator[tuple[int, int, float]]:
+def _frames(machine: Machine, clusters: int) -> Iterator[tuple[int, int, float]]:
     """The grids to place on before stretching to the machine, each with its annealing heat."""
     rows, columns = machine.rows, machine.columns
     yield rows, columns, 1.0
-    if stretch:
-        flat = -(-clusters // columns)
-        even = min(max(math.ceil(rows * math.sqrt(clusters / machine.tiles)), flat), rows)
-        for height in dict.fromkeys((even, flat)):
-            if (frame := (height, -(-clusters // height))) != (rows, columns):
-                yield *frame, 1.0
+    flat = -(-clusters // columns)
+    even = min(max(math.ceil(rows * math.sqrt(clusters / machine.tiles)), flat), rows)
+    for height in dict.fromkeys((even, flat)):
+        if (frame := (height, -(-clusters // height))) != (rows, columns):
+            yield *frame, 1.0
     if machine.tiles > 1:
         yield rows, columns, 3.0
