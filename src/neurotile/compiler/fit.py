@@ -159,7 +159,7 @@ class Fitter:
                     if placement is None:
                         break
                 yield packing, placement
-                tries += 1
+                tries += whole or room is None  # defects add packings, which all deserve a try
                 if tries >= (3 if len(packing) >= LARGE else 8):
                     return
 
