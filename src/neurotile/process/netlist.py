@@ -11,15 +11,14 @@ from neurotile._checks.arrays import Floats
 from neurotile._checks.scalars import expect, finite, whole
 from neurotile._files.disk import StrPath
 from neurotile.errors import NeurotileWarning, ParameterError
-from neurotile.machine import Configuration, NeuronChip
+from neurotile.machine import Configuration
 from neurotile.machine.configuration import require_configuration
-from neurotile.machine.transfer import name_curves
 from neurotile.process.benches import OPTIONS
 from neurotile.process.cells import Cells
 from neurotile.process.kit import find_kit, model_cards
 from neurotile.process.ngspice import LINKED_KIT, run_transient, trace_of
 from neurotile.process.reference import FLOOR_RATIO, SIGNS, bias_cards
-from neurotile.process.supply import PARTS, PoweredRun, Usage
+from neurotile.process.supply import PARTS, PoweredRun, Usage, unlike_cells
 from neurotile.sim.clock import LONGEST
 from neurotile.sim.device import Mismatch
 from neurotile.sim.parts import realise
@@ -116,16 +115,8 @@ class _Transistors(Writer):
         machine = require_configuration(config).machine
         self.cells = Cells.gf180() if cells is None else expect(cells, Cells, "Cells.gf180()")
         self.seed = None if seed is None else whole("seed", seed)
-        chip = machine.neuron
-        if name_curves(machine) or chip.slope != 1 or chip.ceiling > NeuronChip.ceiling:
-            has = (
-                name_curves(machine)
-                or f"a slope of {chip.slope:g} and a ceiling of {chip.ceiling:g} V"
-            )
-            raise ParameterError(
-                f"the cells make a neuron of slope 1, up to {NeuronChip.ceiling:g} V, with their "
-                f"own curves, but this machine has {has}; compile for a machine without that"
-            )
+        if why := unlike_cells(machine):
+            raise ParameterError(f"{why}; compile for a machine without that")
         device = self.cells.device()
         super().__init__(
             realise(config, device.without(Mismatch) if seed is None else device, seed or 0)

@@ -1,14 +1,17 @@
 """The power that a configuration's analog cells draw from the supply."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from neurotile._checks.arrays import Floats, Ints
-from neurotile.machine import Configuration
+from neurotile.errors import NeurotileWarning
+from neurotile.machine import Configuration, Machine, NeuronChip
 from neurotile.machine.fabric import fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, trace_nets
+from neurotile.machine.transfer import name_curves
 from neurotile.process.cells import Cells
 from neurotile.process.reference import BIAS_CURRENT, FLOOR_RATIO
 from neurotile.sim import Device, Simulator, Trace
@@ -18,6 +21,18 @@ from neurotile.sim.device.mirrors import at_ratios, units_of
 from neurotile.sim.stimulus import Inputs
 
 PARTS = ("converters", "synapses", "neurons", "filters", "bias")
+
+
+def unlike_cells(machine: Machine) -> str:
+    """Why the cells cannot make a machine's neurons and synapses, or nothing if they can."""
+    chip, curves = machine.neuron, name_curves(machine)
+    if not curves and chip.slope == 1 and chip.ceiling <= NeuronChip.ceiling:
+        return ""
+    has = curves or f"a slope of {chip.slope:g} and a ceiling of {chip.ceiling:g} V"
+    return (
+        f"the cells make a neuron of slope 1, up to {NeuronChip.ceiling:g} V, with their own "
+        f"curves, but this machine has {has}"
+    )
 
 
 class Usage:
@@ -127,6 +142,12 @@ def supply_power(
     """As `simulate`, by default on `cells.device()`, with the power. `Converters` are left out."""
     device = (cells.device() if device is None else device).without(Converters)
     trace, signals = _Watched(config, device=device, seed=seed).watch(inputs, duration, sample)
+    if why := unlike_cells(config.machine):
+        warnings.warn(
+            f"{why}; the voltages are the machine's, but power and area are those of the cells",
+            NeurotileWarning,
+            stacklevel=2,
+        )
     return PoweredRun(trace, Supply(cells, config).watts(signals))
 
 

@@ -87,6 +87,21 @@ def test_a_device_of_another_condition_than_the_cells_is_warned_of():
         nt.cost(UNIT, {"x": 1}, 1e-3, cells=hot, device=hot.device() + nt.Mismatch.level(0.1))
 
 
+@pytest.mark.parametrize(
+    ("neuron", "words"),
+    [
+        ({"curve": nt.machine.Curve([0, 1, 4], [0, 2, 3])}, "NeuronChip.curve"),
+        ({"slope": 2}, "a slope of 2"),
+    ],
+)
+def test_a_neuron_that_the_cells_do_not_make_is_warned_of(neuron, words):
+    net = nt.Network()
+    net.connect(net.input("x", 1), net.population("h", 1), [[1]])
+    config = nt.compile(net, nt.Machine(1, 1, neuron=nt.machine.NeuronChip(**neuron)))
+    with pytest.warns(nt.NeurotileWarning, match=f"has {words}.* area are those of the cells"):
+        nt.cost(config, {"x": 1}, 1e-3)
+
+
 def test_the_totals_are_those_of_the_parts_and_say_how_they_were_found(tmp_path):
     bill = nt.cost(layer([[1], [-1]], tau=5e-3), {"x": 1}, 0.05)
     assert bill.energy / bill.power == pytest.approx(0.05)
