@@ -26,8 +26,8 @@ def net():
 
 @pytest.fixture
 def bench_of(net):
-    def bench_of(*, bits=False, backend="simulator", serial=None, network=net):
-        config = nt.compile(network, nt.Machine(2, 2))
+    def bench_of(*, bits=False, backend="simulator", serial=None, network=net, **chips):
+        config = nt.compile(network, nt.Machine(2, 2, **chips))
         pins, live = Constraints(config.machine), LiveOptions(0, backend, serial)
         design = Bits(config, pins, None) if bits else Routed(config, pins, None, network)
         benches.append(

@@ -57,6 +57,21 @@ def test_each_setting_does_what_it_says_and_keeps_the_routes(bench_of, bits):
         change(bench, "redo")
 
 
+@pytest.mark.parametrize("bits", [False, True], ids=["network", "bits"])
+def test_settings_act_through_a_machine_s_own_curves(bench_of, bits):
+    bend = nt.machine.Curve([0, 2, 4], [0, 2, 3])
+    bench = bench_of(
+        bits=bits,
+        neuron=nt.machine.NeuronChip(curve=nt.machine.Curve([0, 1, 5], [0, 2, 4])),
+        synapse=nt.machine.SynapseChip(curve=bend),
+    )
+    change(bench, "input", name="x[0]", shape="constant", settings={"level": 4})  # heard as 3 V
+    change(bench, "gain", neuron="h[1]", source="x[0]", value=1)
+    trace = change(bench, "threshold", neuron="h[1]", value=2)
+    assert trace["h"][-1] == pytest.approx([2.75, 2.5], abs=MV)  # of sums of 2.5 and 2 V
+    assert bench.settings("h[1]")["threshold"] == (2, 2)
+
+
 def test_on_flawed_chips_the_trace_is_simulate_s_and_only_the_change_moves_it(bench):
     before = change(bench, "chips", device="typical", seed=3)
     after = change(bench, "gain", neuron="h[1]", source="x[0]", value=0)
