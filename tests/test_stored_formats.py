@@ -3,6 +3,7 @@
 The samples are never written again. A new version gets a new folder beside them.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 
 import neurotile as nt
 from neurotile.compiler import Constraints
-from neurotile.fpga import Board, Emulator, Standalone
+from neurotile.fpga import Board, BuildReport, Emulator, Standalone
 from neurotile.fpga.design import identified_emulator
+from neurotile.fpga.image import make_image
+from neurotile.fpga.report import report_json
 from neurotile.frontends.equations.file import read_equations
 from neurotile.machine import Calibration, Curve, NeuronChip, SwitchChip, SynapseChip
 from neurotile.machine.protocol import Identity
@@ -19,9 +22,11 @@ from neurotile.process.design import load_design
 from neurotile.sim import Snapshot, read_stimulus
 from neurotile.sim.device import Mismatch, Noise, Wiring
 from support.onnx_models import every_kind, runtime
+from support.register_maps import register_maps
 from support.simple import two_lags
 
 ONE, TWO = (Path(__file__).parent / "samples" / version for version in "12")
+SIZE = {"engines": 2, "depth": 3, "lanes": 4, "rate": 50_000}  # of the samples' emulator
 
 
 def test_configuration():
@@ -153,6 +158,27 @@ def test_stimulus():
 @pytest.mark.parametrize("folder", [ONE, TWO])
 def test_the_greeting_of_a_board_that_was_programmed_long_ago(folder):
     identity = Identity.unpack((folder / "greeting.bin").read_bytes())
-    emulator = Emulator(engines=2, depth=3, lanes=4, rate=50_000, curves=folder == TWO)
+    emulator = Emulator(**SIZE, curves=folder == TWO)
     assert identified_emulator(identity) == emulator
     assert (identity.neurons, identity.channels) == (emulator.neurons, emulator.channels)
+
+
+@pytest.mark.parametrize("folder", [ONE, TWO])
+def test_such_a_board_is_still_sent_the_image_that_it_understands(folder):
+    config = nt.Configuration.load(folder / "configuration.ntc")
+    pages = make_image(config, Emulator(**SIZE, curves=folder == TWO)).pages()
+    lines = [f"{number} {words.hex()}" for number, words in pages.items()]
+    assert lines == (folder / "image.txt").read_text().splitlines()
+
+
+def test_firmware_finds_every_register_where_it_was():
+    assert set((ONE / "registers.txt").read_text().splitlines()) - set(register_maps()) == set()
+
+
+def test_a_build_s_report_keeps_its_keys():
+    figures = {"clock": 50_000_000, "baud": 3e6, "max_clock": 60e6}
+    used = {"multipliers": (8, 28)}
+    report = BuildReport(board="Bench board", emulator=Emulator(**SIZE), resources=used, **figures)
+    old, new = json.loads((ONE / "report.json").read_text()), json.loads(report_json(report))
+    assert old.pop("emulator").items() <= new["emulator"].items()
+    assert old.items() <= new.items()
