@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from amaranth.hdl import UnusedElaboratable
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
@@ -18,6 +19,10 @@ settings.load_profile("quick")
 # Hypothesis also draws on literals in whichever modules are imported by then. Under xdist that
 # differs from run to run, and so would the examples.
 providers._get_local_constants = lambda: providers._local_constants
+
+# A test of a refusal leaves its design half built. Amaranth would warn of that once it is
+# collected, in the middle of whichever test runs then.
+UnusedElaboratable._MustUse__silence = True
 
 
 def pytest_collection_finish():
