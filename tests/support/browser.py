@@ -84,9 +84,13 @@ def colour_at(tab, picture, what):
 def workbench(folder, *arguments):
     """The address of `neurotile view --live`, run in a folder. It must end cleanly on Ctrl-C."""
     command = [sys.executable, "-m", "neurotile", "view", *map(str, arguments), "--live"]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's child ignores it
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().removeprefix("Open ").strip()
         finally:
             server.send_signal(signal.SIGINT)
-            assert server.wait(60) == 0
+            try:
+                assert server.wait(60) == 0
+            finally:
+                server.kill()
