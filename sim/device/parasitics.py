@@ -4,7 +4,7 @@ A net is a tree of wires joined by switches, with an ideal driver at its root. A
 at one wire lowers another by the resistance that their paths from the root have in common.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,6 +15,8 @@ from neurotile.machine import Settings
 from neurotile.machine.fabric import Fabric, Wires, fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, Netlist
 from neurotile.sim.device.effects import Wiring
+
+_Loads = TypeVar("_Loads", Floats, csr_array)
 
 
 class Parasitics(NamedTuple):
@@ -28,10 +30,19 @@ class Parasitics(NamedTuple):
 def parasitics(wiring: Wiring, settings: Settings, netlist: Netlist, ends: Wires) -> Parasitics:
     """What the routes do to the signals at the wires `ends`."""
     fabric = fabric_of(settings.machine)
-    wires, paths = _paths(fabric, settings, netlist.driver_wires)
-    place = np.full(fabric.wires, len(wires), dtype=np.int32)  # the last row of `paths` is empty
+    wires, parents = _trees(fabric, settings, netlist.driver_wires)
+    hops = _hops(parents)
+    place = np.full(fabric.wires, -1, dtype=np.int32)
     place[wires] = np.arange(len(wires))
-    shared = paths[place[ends]] * wiring.on_resistance
+    at_ends = _selection(place[ends], len(wires)) * wiring.on_resistance
+
+    def drop(loads: _Loads) -> _Loads:
+        """At each end, the sum of the wires' loads times the resistance shared with each."""
+        for hop in hops:  # what passes through each switch
+            loads = loads + hop.T @ loads
+        for hop in hops:  # and its sum on the way from the root
+            loads = loads + hop @ loads
+        return cast("_Loads", at_ends @ loads)
 
     switches, tracks, track = _geometry(fabric, wires)
     wire = np.tile(np.arange(len(wires)), 2)
@@ -46,14 +57,12 @@ def parasitics(wiring: Wiring, settings: Settings, netlist: Netlist, ends: Wires
         shape=(len(wires), netlist.signals),
     )
 
-    below = paths[:-1].T.tocsr()
-    gain = 1 / (1 + shared @ (below @ (switches / (wiring.off_resistance or np.inf))))
-    coupling = (shared @ (below @ beside)).multiply(gain[:, None]).tocsr()
-    return Parasitics(gain, gain * (shared @ (below @ farads)), coupling)
+    gain = 1 / (1 + drop(switches / (wiring.off_resistance or np.inf)))
+    return Parasitics(gain, gain * drop(farads), drop(beside).multiply(gain[:, None]).tocsr())
 
 
-def _paths(fabric: Fabric, settings: Settings, drivers: Wires) -> tuple[Wires, csr_array]:
-    """The driven wires past a switch, and `[wire, wire]`: those on the way to each, itself too."""
+def _trees(fabric: Fabric, settings: Settings, drivers: Wires) -> tuple[Wires, csr_array]:
+    """The driven wires past a switch, and `[wire, wire]`: the one of them that feeds each."""
     ones, others = fabric.links(settings)
     root = fabric.wires
     ones, others = np.r_[ones, np.full(len(drivers), root)], np.r_[others, drivers]
@@ -62,14 +71,27 @@ def _paths(fabric: Fabric, settings: Settings, drivers: Wires) -> tuple[Wires, c
     wires = order[1 + len(drivers) :]
     place = np.full(root + 1, -1, dtype=np.int32)
     place[wires] = np.arange(len(wires))
-    up = place[parent[wires]]
-    rows, columns = [np.arange(len(wires), dtype=np.int32)], [place[wires]]
-    while len(rows[-1]):
-        higher = up[columns[-1]]
-        rows.append(rows[-1][higher >= 0])
-        columns.append(higher[higher >= 0])
-    row, column = np.concatenate(rows), np.concatenate(columns)
-    return wires, csr_array((np.ones(len(row)), (row, column)), shape=(len(wires) + 1, len(wires)))
+    return wires, _selection(place[parent[wires]], len(wires))
+
+
+def _selection(columns: Wires, width: int) -> csr_array:
+    """A matrix with a 1 in each row's column, and an empty row where that is -1."""
+    chosen = columns[columns >= 0]
+    starts = np.r_[0, np.cumsum(columns >= 0)]
+    return csr_array((np.ones(len(chosen)), chosen, starts), shape=(len(columns), width))
+
+
+def _hops(parents: csr_array) -> list[csr_array]:
+    """`[wire, wire]`: the one that is 1, 2, 4, 8... switches nearer the root.
+
+    Adding over each in turn sums a whole path. A list of every path would grow with the square
+    of a route's length.
+    """
+    hops = []
+    while parents.nnz:
+        hops.append(parents)
+        parents = parents @ parents
+    return hops
 
 
 def _geometry(fabric: Fabric, wires: Wires) -> tuple[Ints, ...]:

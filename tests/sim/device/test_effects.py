@@ -1,5 +1,7 @@
 """Each effect, alone, against its closed form or its statistics."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import signal, stats
@@ -7,6 +9,7 @@ from scipy import signal, stats
 import neurotile as nt
 from neurotile.machine import GainCode, Settings, Symbols, SynapseChip
 from neurotile.machine.fabric import fabric_of
+from neurotile.machine.netlist import trace_nets
 from neurotile.sim import device as effects
 from neurotile.sim.device import (
     Bandwidth,
@@ -20,6 +23,7 @@ from neurotile.sim.device import (
     Transistors,
     Wiring,
 )
+from neurotile.sim.device.parasitics import parasitics
 from neurotile.sim.device.silicon import Silicon
 from support.simple import SOLVERS, layer, two_lags
 
@@ -121,24 +125,27 @@ def test_slow_neurons_follow_a_wave_as_the_reference_does():
     assert usual == pytest.approx(exact, abs=4e-3)
 
 
-@pytest.fixture(scope="module")
-def column():
-    """Channel 0 runs down track 0 of a column of 3 tiles, and channel 1 beside it on track 1.
+def column_of(tiles):
+    """Channel 0 runs down track 0 of a column of tiles, and channel 1 beside it on track 1.
 
     The first neuron of each tile hears channel 0.
     """
-    machine = nt.Machine(3, 1)
+    machine = nt.Machine(tiles, 1)
     settings, fabric = Settings.blank(machine), fabric_of(machine)
-    settings.north[:3, 0, :2] = settings.south[:3, 0, :2] = True
+    settings.north[:tiles, 0, :2] = settings.south[:tiles, 0, :2] = True
     settings.weights[:, 0, 0] = machine.synapse.gains.encode(1)
     pads = {fabric.north_pads[0, track] - fabric.first_pad: track for track in (0, 1)}
-    return nt.Configuration(
-        machine, settings.to_bits(), Symbols({"x": 2}, {"h": [0, 16, 32]}, pads)
-    )
+    symbols = Symbols({"x": 2}, {"h": list(range(0, 16 * tiles, 16))}, pads)
+    return nt.Configuration(machine, settings.to_bits(), symbols)
+
+
+@pytest.fixture(scope="module")
+def column():
+    return column_of(3)
 
 
 def ladder(loads):
-    """For unit resistors in series, the voltage lost at the 3 lines to a current at each wire."""
+    """For unit resistors in series, the voltage lost at the lines to a current at each wire."""
     return np.cumsum(np.cumsum(loads[::-1])[::-1])[1::2]
 
 
@@ -149,6 +156,21 @@ def test_a_ramp_is_late_by_the_elmore_delay_of_its_route(column, capacitance, op
     trace = run(column, ramp, Wiring(capacitance=capacitance), 3e-3, **options)
     late = 3e-3 - trace["h"][-1] / 1e3 - 1e-5
     assert late == pytest.approx(3e3 * capacitance * ladder(np.ones(6)), rel=5e-3)
+
+
+def test_long_routes_have_their_elmore_delays_in_little_memory():
+    """Listing the path to each of their 4,000 wires would take over 100 MB."""
+    config = column_of(1000)
+    settings = config.settings()
+    netlist = trace_nets(settings, config.symbols)
+    ends = fabric_of(config.machine).lines.reshape(1000, -1)[:, 0]
+    tracemalloc.start()
+    try:
+        found = parasitics(Wiring(capacitance=1e-12), settings, netlist, ends)
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+    assert found.delay == pytest.approx(3e3 * 1e-12 * ladder(np.ones(2000)), rel=1e-9)
 
 
 @EVERY_SOLVER
