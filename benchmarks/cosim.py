@@ -154,8 +154,9 @@ def short(options):
 def trained_on_digits(folder):
     from neurotile.learn import compile_trainable
     from neurotile.learn.applications import spoken_digits
+    from neurotile.learn.applications.recordings import split
 
-    recordings, _ = spoken_digits.split(spoken_digits.read(folder))
+    recordings, _ = split(spoken_digits.read(folder))
     training = spoken_digits.fit(recordings)
     with saved(compile_trainable(training.network, nt.Machine.prototype())) as path:
         return path.read_bytes()

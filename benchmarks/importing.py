@@ -6,9 +6,12 @@ DATA holds `onnx/*.onnx` and `mnist/mnist.npz`. MNIST models are scaled on 1,000
 and scored on the 10,000 test images. The others are scaled and scored on separate sets of 1,000
 rows, uniform on [-1, 1], by the worst output's RMS error as a share of its range. Flawed chips
 are scored by the mean of 5 sets for MNIST and 20 for the rest, without calibration. `worst` is
-the largest error on any one sample. Times are CPU seconds.
+the largest error on any one sample. Times are CPU seconds, and memory is the peak so far.
+
+The name `zoo` adds the CNN in `onnx-more/zoo_mnist-8.onnx`, which is slow unrolled.
 """
 
+import resource
 import sys
 import time
 import warnings
@@ -75,18 +78,20 @@ def measure(path, samples, rows, labels):
         + "".join(f"{seconds:9.1f}" for seconds in (importing, compiling, predicting))
         + f"{'error' if labels is None else 'right':>9}"
         + "".join(f"{each:9.2%}" for each in (*scores, model.worst_error))
+        + f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:9.0f}"
     )
 
 
 def main(data, *wanted):
     mnist = np.load(Path(data, "mnist", "mnist.npz"))
     shapes = np.load(Path(data, "onnx", "reference_outputs.npz"))
-    heads = "import", "compile", "predict", "score", "runtime", "ideal", *FLAWED, "worst"
+    heads = "import", "compile", "predict", "score", "runtime", "ideal", *FLAWED, "worst", "MiB"
     print(f"{'model':24}{'tiles':>6}" + "".join(f"{head:>9}" for head in heads))
-    for path in sorted(Path(data, "onnx").glob("*.onnx")):
+    cnn = [Path(data, "onnx-more", "zoo_mnist-8.onnx")] if "zoo" in wanted else []
+    for path in sorted(Path(data, "onnx").glob("*.onnx")) + cnn:
         if wanted and not any(part in path.stem for part in wanted):
             continue
-        if path.stem.startswith("mnist"):
+        if "mnist" in path.stem:
             case = mnist["x_train"][:1000] / 255, mnist["x_test"] / 255, mnist["y_test"]
         else:
             size = shapes[f"{path.stem}.input"][0].size
