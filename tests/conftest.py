@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from amaranth.hdl import UnusedElaboratable
+from amaranth.hdl import Elaboratable
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
@@ -22,7 +22,7 @@ providers._get_local_constants = lambda: providers._local_constants
 
 # A test of a refusal leaves its design half built. Amaranth would warn of that once it is
 # collected, in the middle of whichever test runs then.
-UnusedElaboratable._MustUse__silence = True
+Elaboratable._MustUse__silence = True
 
 
 def pytest_collection_finish():
