@@ -222,9 +222,10 @@ def test_listening_in_pieces_gives_the_trace_of_one_run(suffix):
     neurotile(f"listen a.wav --channel 1 --bands 6 --out a.{suffix}")
     times, volts = Cochlea(bands=6)(Sound(np.float32(samples), 16_000), tail=0.15)
     whole = nt.simulate(nt.compile(acoustic_network(6)), {"cochlea": (times, volts)}, times[-1])
-    saved = table("a.csv") if suffix == "csv" else np.load(f"a.{suffix}")
-    np.testing.assert_allclose(saved["t"], whole.t)
-    on = saved["on[3]"] if suffix == "csv" else saved["on"][:, 3]
+    with Path(f"a.{suffix}").open("rb") as file:
+        saved = table("a.csv") if suffix == "csv" else np.load(file)
+        np.testing.assert_allclose(saved["t"], whole.t)
+        on = saved["on[3]"] if suffix == "csv" else saved["on"][:, 3]
     np.testing.assert_allclose(on, whole["on"][:, 3], atol=1e-5)
     assert on.max() > 1
 
