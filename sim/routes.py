@@ -13,7 +13,7 @@ from neurotile.machine.netlist import FIRST_CHANNEL, UNDRIVEN, VREF, Netlist
 from neurotile.sim.device import Corner, Wiring
 from neurotile.sim.device.parasitics import parasitics
 from neurotile.sim.parts import Parts
-from neurotile.sim.structure import find_loops, masked, owners, stacked
+from neurotile.sim.structure import find_loops, masked, one_hot, owners, stacked
 
 _LONG_DELAY = 1 / 4  # of a neuron's time constant: from here a wire gets a state of its own
 _LONG_PAD_DELAY = 1 / 64  # the same from a pad, whose voltage can jump: 1% of that jump
@@ -70,7 +70,7 @@ def routes_of(parts: Parts) -> Routes:
         listens = csr_array((np.ones(len(ends)), ends, gains.indptr), (machine.neurons, len(heard)))
         wires = _through_wires(parts, parts.wiring, listens, heard, sources, quickest)
     else:
-        at_ends, nothing = _one_hot(sources, netlist.signals), np.empty(0, np.int64)
+        at_ends, nothing = one_hot(sources, netlist.signals), np.empty(0, np.int64)
         wires = _Wires(at_ends, np.zeros(len(heard)), at_ends[:0], np.empty(0), nothing)
     passive = stacked(wires.at_ends[count:], wires.gains)
     delays = np.r_[(wires.delays * (paces > 0))[count:], wires.taus]
@@ -97,13 +97,6 @@ def routes_of(parts: Parts) -> Routes:
         passive_delays=delays,
         bent=bent[FIRST_CHANNEL:],
     )
-
-
-def _one_hot(columns: NDArray[np.integer], width: int) -> csr_array:
-    """A matrix with one entry in each row."""
-    starts = np.arange(len(columns) + 1, dtype=np.int32)
-    entries = np.ones(len(columns)), columns.astype(np.int32), starts
-    return csr_array(entries, shape=(len(columns), width))
 
 
 def _through_wires(
@@ -143,8 +136,8 @@ def _through_wires(
     feeding = np.flatnonzero(heard >= netlist.lines.size)
     after[netlist.first_filter + heard[feeding] - netlist.lines.size] = gain[feeding]
     gain[feeding] = 1
-    at_ends = sparse.diags_array(gain) @ (_one_hot(carried, width) + coupling)
-    wires = _one_hot(sources[first], width) - coupling[first]
+    at_ends = sparse.diags_array(gain) @ (one_hot(carried, width) + coupling)
+    wires = one_hot(sources[first], width) - coupling[first]
     origins = sources[first]
     if machine.synapse.curve:
         # A curve acts on the whole voltage of a line, so a mixture needs a unit that forms it.
@@ -171,7 +164,7 @@ def _longest_folded(netlist: Netlist, listens: csr_array, sources: NDArray[np.in
     direct = np.flatnonzero((sources >= first) & (sources < first + count))
     if len(direct):
         neurons = sources[direct] - first
-        _, looped = find_loops(listens[:, direct] @ _one_hot(neurons, count))
+        _, looped = find_loops(listens[:, direct] @ one_hot(neurons, count))
         longest[direct[~looped[neurons]]] = _LONG_OPEN_DELAY
     return longest
 
@@ -196,5 +189,5 @@ def _buffered(gains: csr_array, rows: Ints) -> tuple[csr_array, csr_array]:
     gains.resize(count, width + len(rows))
     order = np.arange(count)
     order[rows] = count + np.arange(len(rows))
-    heard = _one_hot(width + np.arange(len(rows)), width + len(rows))
+    heard = one_hot(width + np.arange(len(rows)), width + len(rows))
     return stacked(gains, heard)[order], gains[rows]

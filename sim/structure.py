@@ -21,6 +21,13 @@ class Structure(NamedTuple):
     level: Ints
 
 
+def one_hot(columns: NDArray[np.integer], width: int) -> csr_array:
+    """A matrix with a 1 in each row's column, and an empty row where that is -1."""
+    chosen = columns[columns >= 0].astype(np.int32)
+    starts = np.cumsum(np.r_[False, columns >= 0], dtype=np.int32)
+    return csr_array((np.ones(len(chosen)), chosen, starts), shape=(len(columns), width))
+
+
 def owners(matrix: csr_array) -> NDArray[np.int32]:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))

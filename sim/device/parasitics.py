@@ -15,6 +15,7 @@ from neurotile.machine import Settings
 from neurotile.machine.fabric import Fabric, Wires, fabric_of
 from neurotile.machine.netlist import FIRST_CHANNEL, Netlist
 from neurotile.sim.device.effects import Wiring
+from neurotile.sim.structure import one_hot
 
 _Loads = TypeVar("_Loads", Floats, csr_array)
 
@@ -34,7 +35,7 @@ def parasitics(wiring: Wiring, settings: Settings, netlist: Netlist, ends: Wires
     hops = _hops(parents)
     place = np.full(fabric.wires, -1, dtype=np.int32)
     place[wires] = np.arange(len(wires))
-    at_ends = _selection(place[ends], len(wires)) * wiring.on_resistance
+    at_ends = one_hot(place[ends], len(wires)) * wiring.on_resistance
 
     def drop(loads: _Loads) -> _Loads:
         """At each end, the sum of the wires' loads times the resistance shared with each."""
@@ -71,14 +72,7 @@ def _trees(fabric: Fabric, settings: Settings, drivers: Wires) -> tuple[Wires, c
     wires = order[1 + len(drivers) :]
     place = np.full(root + 1, -1, dtype=np.int32)
     place[wires] = np.arange(len(wires))
-    return wires, _selection(place[parent[wires]], len(wires))
-
-
-def _selection(columns: Wires, width: int) -> csr_array:
-    """A matrix with a 1 in each row's column, and an empty row where that is -1."""
-    chosen = columns[columns >= 0]
-    starts = np.r_[0, np.cumsum(columns >= 0)]
-    return csr_array((np.ones(len(chosen)), chosen, starts), shape=(len(columns), width))
+    return wires, one_hot(place[parent[wires]], len(wires))
 
 
 def _hops(parents: csr_array) -> list[csr_array]:
